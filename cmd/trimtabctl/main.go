@@ -1,0 +1,74 @@
+// Trimtabctl tries, checks and explains Trimtab. Linked as kubectl-trimtab,
+// it is a kubectl plugin.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+// commands lists the subcommands. Each lives in a file of its name.
+var commands = []func(genericiooptions.IOStreams) *cobra.Command{
+	newVersionCommand,
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first Ctrl-C asks the command to clean up; the second ends it.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}
+
+// run executes a command line, program name first, and returns the exit code.
+func run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	root := newRootCommand(args[0], streams)
+	root.SetArgs(args[1:])
+
+	// Whatever cobra rejects before a command starts is misuse.
+	started := false
+	onStart(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = usageError{err}
+	}
+	return exitCode(ctx, cmd, err)
+}
+
+func newRootCommand(program string, streams genericiooptions.IOStreams) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "trimtabctl",
+		Short:         "Try, check and explain autoscaling on Prometheus data",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl trimtab"}
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand(streams))
+	}
+	return root
+}
+
+// onStart has cmd and all commands below it call notify before they run.
+func onStart(cmd *cobra.Command, notify func()) {
+	if runE := cmd.RunE; runE != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			notify()
+			return runE(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		onStart(sub, notify)
+	}
+}
