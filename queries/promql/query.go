@@ -1,0 +1,145 @@
+// Package promql works on the syntax trees of queries: it adds matchers, and
+// proves that a query can be confined to a namespace or shared by requests.
+package promql
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+)
+
+// The limits on a query as its author wrote it.
+const (
+	maxBytes = 16 << 10
+	maxDepth = 128
+)
+
+// grammar accepts what any supported Prometheus may. Whether an experimental
+// feature is switched on is for the backend to say.
+var grammar = parser.NewParser(parser.Options{
+	EnableExperimentalFunctions: true,
+	EnableBinopFillModifiers:    true,
+	Functions:                   withHoltWinters(parser.Functions),
+})
+
+// withHoltWinters restores the one function that Prometheus 3 renamed.
+func withHoltWinters(functions map[string]*parser.Function) map[string]*parser.Function {
+	old := *functions["double_exponential_smoothing"]
+	old.Name = "holt_winters"
+	functions = maps.Clone(functions)
+	functions[old.Name] = &old
+	return functions
+}
+
+// Query is a parsed instant query. It is immutable.
+type Query struct {
+	tree parser.Expr
+	form form
+}
+
+// Parse reads a query of at most 16 KiB, nested at most 128 deep, whose result
+// is a vector or a scalar. A syntax error starts with its line and column.
+func Parse(text string) (*Query, error) {
+	if len(text) > maxBytes {
+		return nil, fmt.Errorf("the query is %d bytes long, and the limit is %d", len(text), maxBytes)
+	}
+	tree, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return &Query{tree: tree, form: newForm(tree, selectorsOf(tree))}, nil
+}
+
+// parse has no limit on size, since matchers can make a short query long.
+func parse(text string) (parser.Expr, error) {
+	tree, err := grammar.ParseExpr(text)
+	if err != nil {
+		return nil, err //nolint:wrapcheck // It already says "parse error", and where.
+	}
+	if deeperThan(tree, maxDepth) {
+		return nil, fmt.Errorf("the query is nested more than %d deep", maxDepth)
+	}
+	switch tree.Type() {
+	case parser.ValueTypeVector, parser.ValueTypeScalar:
+		return tree, nil
+	case parser.ValueTypeMatrix:
+		return nil, errors.New("the query gives a range of samples, not one value: wrap it in a function such as rate or avg_over_time")
+	default:
+		return nil, fmt.Errorf("the query gives a %s, not a number", tree.Type())
+	}
+}
+
+func deeperThan(node parser.Node, depth int) bool {
+	return depth == 0 || slices.ContainsFunc(parser.Children(node), func(child parser.Node) bool {
+		return deeperThan(child, depth-1)
+	})
+}
+
+// With returns the query with the matchers added to every selector.
+func (q *Query) With(matchers ...*labels.Matcher) string { return q.form.fill(matchers) }
+
+// Selectors returns the distinct vector selectors, without range or offset.
+func (q *Query) Selectors() []string {
+	var texts []string
+	for _, selector := range selectorsOf(q.tree) {
+		if text := bare(selector); !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func selectorsOf(tree parser.Node) []*parser.VectorSelector {
+	var selectors []*parser.VectorSelector
+	parser.Inspect(tree, func(node parser.Node, _ []parser.Node) error {
+		if selector, ok := node.(*parser.VectorSelector); ok {
+			selectors = append(selectors, selector)
+		}
+		return nil
+	})
+	return selectors
+}
+
+func bare(selector *parser.VectorSelector) string {
+	return (&parser.VectorSelector{Name: selector.Name, LabelMatchers: selector.LabelMatchers}).String()
+}
+
+// form is a printed tree with a gap for matchers in some of its selectors, so
+// that a request costs a join of strings instead of a copy of the tree.
+type form struct {
+	plain  string
+	pieces []string
+}
+
+func newForm(tree parser.Expr, gaps []*parser.VectorSelector) form {
+	plain := tree.String()
+	// The printer sorts matchers, so this name puts the gap last.
+	gap := &labels.Matcher{Name: "zz"}
+	for strings.Contains(plain, gap.Name) {
+		gap.Name += gap.Name
+	}
+	for _, selector := range gaps {
+		selector.LabelMatchers = append(selector.LabelMatchers, gap)
+	}
+	pieces := strings.Split(tree.String(), gap.String())
+	for _, selector := range gaps {
+		selector.LabelMatchers = selector.LabelMatchers[:len(selector.LabelMatchers)-1]
+	}
+	return form{plain: plain, pieces: pieces}
+}
+
+func (f form) fill(matchers []*labels.Matcher) string {
+	if len(matchers) == 0 {
+		return f.plain
+	}
+	texts := make([]string, len(matchers))
+	for i, matcher := range matchers {
+		texts[i] = matcher.String()
+	}
+	return strings.Join(f.pieces, strings.Join(texts, ","))
+}
