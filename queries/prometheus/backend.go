@@ -1,0 +1,198 @@
+// Package prometheus is the only code that talks to Prometheus, or to anything
+// that serves its HTTP API. Every error that a request returns is a
+// *failure.Error whose text is safe to show to API callers.
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"trimtab.dev/trimtab/queries/failure"
+)
+
+// Backend is one source of data, at one address or several. It is safe for
+// concurrent use.
+type Backend struct {
+	config    Config
+	transport http.RoundTripper
+	replicas  []*replica
+	// preferred indexes the replica that answered last. Staying with it keeps
+	// values from jumping between replicas that scrape at different times.
+	preferred atomic.Int32
+	// Discovery has slots of its own, so that it never holds up a query.
+	querySlots, discoverySlots chan struct{}
+	// filtersNames is set once the label endpoints are seen to obey match[].
+	filtersNames atomic.Bool
+	down         atomic.Bool
+	stopProbes   context.CancelFunc
+}
+
+// New returns the backend that c describes. It reads the files that c names,
+// and uses no network.
+func New(c Config) (*Backend, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	transport, err := newTransport(&c)
+	if err != nil {
+		return nil, err
+	}
+	return newBackend(c, transport, nil)
+}
+
+func newBackend(c Config, transport http.RoundTripper, header http.Header) (*Backend, error) {
+	c.setDefaults()
+	addresses, err := c.addresses()
+	if err != nil {
+		return nil, err
+	}
+	open, stop := context.WithCancel(context.Background())
+	b := &Backend{
+		config:         c,
+		transport:      transport,
+		querySlots:     make(chan struct{}, c.MaxConcurrency),
+		discoverySlots: make(chan struct{}, min(c.MaxConcurrency, discoveryConcurrency)),
+		stopProbes:     stop,
+	}
+	for _, address := range addresses {
+		r, err := newReplica(open, &b.config, address, transport, newHeader(header))
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		b.replicas = append(b.replicas, r)
+	}
+	return b, nil
+}
+
+// Name is the name by which rules choose the backend.
+func (b *Backend) Name() string { return b.config.Name }
+
+// Close releases the backend's connections. Requests under way finish.
+func (b *Backend) Close() {
+	b.stopProbes()
+	closeIdle(b.transport)
+	backendUp.DeleteLabelValues(b.Name())
+}
+
+// call is one request to the HTTP API.
+type call struct {
+	// path is below /api/v1/.
+	path   string
+	params url.Values
+}
+
+const (
+	pathQuery  = "query"
+	pathRange  = "query_range"
+	pathSeries = "series"
+	pathLabels = "labels"
+	pathNames  = "label/__name__/values"
+)
+
+func (c call) evaluates() bool { return c.path == pathQuery || c.path == pathRange }
+
+// fetch makes a call before ctx's deadline, which must be set.
+func fetch[T any](ctx context.Context, b *Backend, c call, decode decoder[T]) (reply[T], error) {
+	start := time.Now()
+	slots := b.discoverySlots
+	if c.evaluates() {
+		slots = b.querySlots
+	}
+
+	var got reply[T]
+	var err *failure.Error
+	select {
+	case slots <- struct{}{}:
+		got, err = failOver(ctx, b, c, decode)
+		<-slots
+	case <-ctx.Done():
+		err = failure.New(failure.Timeout, "the deadline passed behind %d other requests", cap(slots))
+	}
+
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return got, b.failure(failure.Internal, ctx.Err())
+	}
+	b.observe(ctx, c, time.Since(start), err, got.missing != "")
+	if err != nil {
+		return got, b.failure(err.Kind, err.Unwrap())
+	}
+	return got, nil
+}
+
+// failOver asks the preferred replica, and the next one as soon as that fails
+// or is slow. A slow one keeps running, since the query may just be heavy.
+func failOver[T any](ctx context.Context, b *Backend, c call, decode decoder[T]) (reply[T], *failure.Error) {
+	if len(b.replicas) == 1 {
+		return ask(ctx, b.replicas[0], c, decode)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	type outcome struct {
+		index int
+		reply reply[T]
+		err   *failure.Error
+	}
+	count, first := len(b.replicas), int(b.preferred.Load())
+	outcomes := make(chan outcome, count)
+	// Even the last replica is left more than half of the time.
+	patience := timeLeft(ctx) / time.Duration(2*count)
+	var all *failure.Error
+	for started, failed := 0, 0; failed < count; {
+		var slow <-chan time.Time
+		if started < count {
+			index := (first + started) % count
+			go func() {
+				got, err := ask(ctx, b.replicas[index], c, decode)
+				outcomes <- outcome{index, got, err}
+			}()
+			started++
+			slow = time.After(patience)
+		}
+		select {
+		case <-slow:
+		case o := <-outcomes:
+			if o.err == nil {
+				b.preferred.Store(int32(o.index))
+			}
+			if o.err == nil || o.err.Kind == failure.QueryFailed {
+				return o.reply, o.err
+			}
+			all = also(all, o.err)
+			failed++
+		}
+	}
+	return reply[T]{}, all
+}
+
+// also adds a replica's failure to those before it, keeping the first kind.
+func also(before, next *failure.Error) *failure.Error {
+	if before == nil {
+		return next
+	}
+	return failure.New(before.Kind, "%w; %w", before.Unwrap(), next.Unwrap())
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	deadline, _ := ctx.Deadline()
+	return time.Until(deadline)
+}
+
+func (b *Backend) failure(kind failure.Kind, cause error) *failure.Error {
+	return failure.New(kind, "backend %q: %w", b.Name(), cause)
+}
+
+// partial turns a reply's account of missing data into a failure, unless
+// there is none or the config allows it.
+func (b *Backend) partial(missing string) *failure.Error {
+	if missing == "" || b.config.AllowPartial {
+		return nil
+	}
+	return b.failure(failure.Partial, fmt.Errorf("answered from part of its data: %s", missing))
+}

@@ -1,0 +1,108 @@
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+var errHung = errors.New("has stopped answering, and is being probed until it does")
+
+// liveness tells a hung replica from a slow query, so that requests to the
+// first fail at once while the second harms nobody else. Only hanging is
+// tracked: a replica that refuses connections already fails fast, and is back
+// in use the moment it is up.
+type liveness struct {
+	// open ends when the backend is closed.
+	open    context.Context
+	timeout time.Duration
+	probe   func(context.Context) bool
+
+	probing, hung atomic.Bool
+}
+
+// doubt starts probing, after a request has timed out.
+func (l *liveness) doubt() {
+	if l.probing.CompareAndSwap(false, true) {
+		go l.probeUntilAnswered()
+	}
+}
+
+// probeUntilAnswered overlaps its probes, so that a slow replica has the whole
+// timeout to answer one, and a restored one is noticed in a fifth of it.
+func (l *liveness) probeUntilAnswered() {
+	defer l.probing.Store(false)
+	defer l.hung.Store(false)
+	unanswered, answered := context.WithCancel(l.open)
+	defer answered()
+	for {
+		go func() {
+			ctx, cancel := context.WithTimeout(unanswered, l.timeout)
+			defer cancel()
+			if l.probe(ctx) {
+				answered()
+			}
+		}()
+		select {
+		case <-unanswered.Done():
+			return
+		case <-time.After(min(l.timeout/5, maxProbeInterval)):
+			l.hung.Store(true)
+		}
+	}
+}
+
+const (
+	maxProbeInterval = 5 * time.Second
+	// defaultPause follows a 429 that has no Retry-After.
+	defaultPause = time.Second
+	// maxPause keeps one odd header from stopping all scaling for long.
+	maxPause = 5 * time.Minute
+)
+
+// throttle holds back all requests to a replica that has asked for a pause.
+type throttle struct {
+	until atomic.Pointer[time.Time]
+}
+
+func (t *throttle) note(resp *http.Response, now time.Time) {
+	pause, stated := retryAfter(resp.Header.Get("Retry-After"), now)
+	switch {
+	case resp.StatusCode == http.StatusTooManyRequests && !stated:
+		t.until.Store(new(now.Add(defaultPause)))
+	case resp.StatusCode == http.StatusTooManyRequests, resp.StatusCode == http.StatusServiceUnavailable && stated:
+		t.until.Store(new(now.Add(pause)))
+	}
+}
+
+func retryAfter(value string, now time.Time) (time.Duration, bool) {
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
+		return time.Duration(min(seconds, uint64(maxPause/time.Second))) * time.Second, true
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(date.Sub(now), 0), maxPause), true
+	}
+	return 0, false
+}
+
+// wait sits out the pause and reports true, unless that would take more than
+// half of the time left.
+func (t *throttle) wait(ctx context.Context) bool {
+	for {
+		until := t.until.Load()
+		if until == nil || time.Until(*until) <= 0 {
+			return true
+		}
+		if time.Until(*until) > timeLeft(ctx)/2 {
+			return false
+		}
+		select {
+		case <-time.After(time.Until(*until)):
+		case <-ctx.Done():
+			return false
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+
+	"trimtab.dev/trimtab/queries/failure"
+)
+
+var (
+	latencyBuckets = []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
+
+	backendUp = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Name: "trimtab_backend_up",
+		Help: "Whether the backend was usable at the last query.",
+	}, []string{"backend"})
+	requests = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: "trimtab_backend_requests_total",
+		Help: "Calls to a backend, by API endpoint and result: ok, or the kind of failure.",
+	}, []string{"backend", "endpoint", "result"})
+	requestDuration = metrics.NewHistogramVec(&metrics.HistogramOpts{
+		Name:    "trimtab_backend_request_duration_seconds",
+		Help:    "Time that calls to a backend took, with queueing, retries and failover.",
+		Buckets: latencyBuckets,
+	}, []string{"backend", "endpoint"})
+	exchangeDuration = metrics.NewHistogramVec(&metrics.HistogramOpts{
+		Name:    "prometheus_adapter_prometheus_client_request_duration_seconds",
+		Help:    "Time that single HTTP requests to a backend took, under prometheus-adapter's name.",
+		Buckets: latencyBuckets,
+	}, []string{"path", "server"})
+)
+
+func init() {
+	legacyregistry.MustRegister(backendUp, requests, requestDuration, exchangeDuration)
+}
+
+func observeExchange(server string, c call, start time.Time) {
+	exchangeDuration.WithLabelValues("/api/v1/"+c.path, server).Observe(time.Since(start).Seconds())
+}
+
+func (b *Backend) observe(ctx context.Context, c call, took time.Duration, err *failure.Error, partial bool) {
+	result := "ok"
+	if err != nil {
+		result = err.Kind.Label()
+	} else if partial {
+		result = failure.Partial.Label()
+	}
+	requests.WithLabelValues(b.Name(), c.path, result).Inc()
+	requestDuration.WithLabelValues(b.Name(), c.path).Observe(took.Seconds())
+
+	// A failure that may be one query's own, or one endpoint's, says nothing
+	// about the backend.
+	switch {
+	case err == nil:
+		b.setUp(ctx, nil)
+	case !c.evaluates() && lacksIndex(err):
+	case err.Kind == failure.Unavailable, err.Kind == failure.Denied, errors.Is(err, errHung):
+		b.setUp(ctx, err)
+	}
+}
+
+// setUp records the backend's state, and logs when it changes.
+func (b *Backend) setUp(ctx context.Context, cause error) {
+	down := cause != nil
+	changed := b.down.Swap(down) != down
+	if down {
+		backendUp.WithLabelValues(b.Name()).Set(0)
+	} else {
+		backendUp.WithLabelValues(b.Name()).Set(1)
+	}
+	switch {
+	case changed && down:
+		klog.FromContext(ctx).Error(cause, "Backend is down", "backend", b.Name())
+	case changed:
+		klog.FromContext(ctx).Info("Backend is up again", "backend", b.Name())
+	}
+}

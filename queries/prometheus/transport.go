@@ -1,0 +1,168 @@
+package prometheus
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/prometheus/common/config"
+)
+
+// newTransport returns Prometheus's own HTTP client, which reloads tokens and
+// certificates, below any cloud sign-in.
+func newTransport(c *Config) (http.RoundTripper, error) {
+	if err := credentialsReadable(c); err != nil {
+		return nil, err
+	}
+	transport, err := config.NewRoundTripperFromConfig(c.HTTP, c.Name)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case c.SigV4 != nil:
+		return withCloser{signAWS(c.SigV4, transport), transport}, nil
+	case c.Google != nil:
+		return withCloser{bearer(c.Google.token, transport), transport}, nil
+	case c.Azure != nil:
+		return withCloser{bearer(c.Azure.token, transport), transport}, nil
+	}
+	return transport, nil
+}
+
+// credentialsReadable turns a mistyped file name into an error at load time,
+// and not at the first query.
+func credentialsReadable(c *Config) error {
+	var files []string
+	if auth := c.HTTP.Authorization; auth != nil {
+		files = append(files, auth.CredentialsFile)
+	}
+	if auth := c.HTTP.BasicAuth; auth != nil {
+		files = append(files, auth.UsernameFile, auth.PasswordFile)
+	}
+	if auth := c.HTTP.OAuth2; auth != nil {
+		files = append(files, auth.ClientSecretFile, auth.ClientCertificateKeyFile)
+	}
+	if c.HTTP.HTTPHeaders != nil {
+		for _, header := range c.HTTP.HTTPHeaders.Headers {
+			files = append(files, header.Files...)
+		}
+	}
+	if c.Google != nil {
+		files = append(files, c.Google.CredentialsFile)
+	}
+	if c.Azure != nil {
+		files = append(files, c.Azure.WorkloadIdentity.TokenFilePath)
+	}
+	return readable(files...)
+}
+
+func readable(files ...string) error {
+	for _, file := range files {
+		if file == "" {
+			continue
+		}
+		if _, err := os.ReadFile(file); err != nil {
+			return fmt.Errorf("reading credentials: %w", err)
+		}
+	}
+	return nil
+}
+
+// withCloser lets idle connections be closed through a wrapper that does not
+// pass the call on.
+type withCloser struct {
+	http.RoundTripper
+	inner http.RoundTripper
+}
+
+func (w withCloser) CloseIdleConnections() { closeIdle(w.inner) }
+
+func closeIdle(transport http.RoundTripper) {
+	(&http.Client{Transport: transport}).CloseIdleConnections()
+}
+
+type roundTripperFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripperFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// punctual returns when the request's context ends. Token sources take no
+// context, so a hung one would otherwise hold a query past its deadline.
+func punctual(next http.RoundTripper) http.RoundTripper {
+	type outcome struct {
+		resp *http.Response
+		err  error
+	}
+	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		done := make(chan outcome)
+		go func() {
+			resp, err := next.RoundTrip(req)
+			select {
+			case done <- outcome{resp, err}:
+			case <-req.Context().Done():
+				if err == nil {
+					_ = resp.Body.Close()
+				}
+			}
+		}()
+		select {
+		case o := <-done:
+			return o.resp, o.err
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		}
+	})
+}
+
+var errReplyTooLarge = errors.New("reply too large")
+
+// capped fails a reply's body once it has gone past limit bytes.
+func capped(limit int64, next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err == nil {
+			resp.Body = &cappedBody{ReadCloser: resp.Body, left: limit}
+		}
+		return resp, err
+	})
+}
+
+type cappedBody struct {
+	io.ReadCloser
+	left int64
+}
+
+func (b *cappedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, errReplyTooLarge
+	}
+	return n, err
+}
+
+// redirectPolicy follows redirects within the backend's host only. One that
+// leaves it is a sign-in page, which must not be handed our credentials.
+func redirectPolicy(follow bool) func(*http.Request, []*http.Request) error {
+	const maxRedirects = 5
+	return func(req *http.Request, via []*http.Request) error {
+		from, to := via[0].URL, req.URL
+		downgrade := from.Scheme == "https" && to.Scheme != "https"
+		if !follow || len(via) > maxRedirects || to.Hostname() != from.Hostname() || downgrade {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+}
+
+// newHeader is the header that every request starts from.
+func newHeader(extra http.Header) http.Header {
+	header := http.Header{}
+	for name, values := range extra {
+		header[name] = values
+	}
+	header.Set("Accept", cmp.Or(header.Get("Accept"), "application/json"))
+	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "trimtab"))
+	return header
+}
