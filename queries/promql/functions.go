@@ -52,16 +52,6 @@ func byName(lists map[effect]string) map[string]effect {
 	return effects
 }
 
-// operand returns the argument that holds a call's series, or nil.
-func operand(call *parser.Call) parser.Expr {
-	for _, arg := range call.Args {
-		if kind := arg.Type(); kind == parser.ValueTypeVector || kind == parser.ValueTypeMatrix {
-			return arg
-		}
-	}
-	return nil
-}
-
 // literal returns the value of an argument that has passed for a string.
 func literal(arg parser.Expr) string {
 	switch arg := arg.(type) {

@@ -1,0 +1,138 @@
+package share
+
+import (
+	"container/list"
+	"context"
+	"sync"
+	"time"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/prometheus"
+)
+
+// The cache's limit, and estimates of what its contents take.
+const (
+	maxCacheBytes = 64 << 20
+	entryBytes    = 2 << 10
+	sampleBytes   = 400
+	labelBytes    = 32
+)
+
+// cacheKey names a request's own query, or a pool's wide one.
+type cacheKey struct {
+	source *Source
+	query  string
+	pool   *pool
+}
+
+// result is the outcome of a query. A wide query's samples are in its index.
+type result struct {
+	Answer
+	index *index
+	bytes int
+}
+
+// entry is a query, in flight until done is closed.
+type entry struct {
+	key    cacheKey
+	sent   time.Time
+	done   chan struct{}
+	result *result
+	err    error
+	// place is set once the entry has a result.
+	place *list.Element
+}
+
+func (e *entry) bytes() int { return entryBytes + len(e.key.query) + e.result.bytes }
+
+// cache merges queries in flight and keeps their results, but never a failure.
+type cache struct {
+	keep  time.Duration
+	limit int
+	now   func() time.Time
+
+	mu      sync.Mutex
+	entries map[cacheKey]*entry
+	// finished holds the entries that have a result, oldest first.
+	finished list.List
+	bytes    int
+}
+
+// get returns a result younger than maxAge, or waits for the query in flight,
+// which it starts if need be. That query outlives ctx, as others may want it.
+func (c *cache) get(ctx context.Context, key cacheKey, maxAge time.Duration, fetch func(context.Context) (*result, error)) (*result, error) {
+	e, isNew := c.entry(key, maxAge)
+	if isNew {
+		go func() {
+			e.result, e.err = fetch(context.WithoutCancel(ctx))
+			c.finish(e)
+		}()
+	}
+	select {
+	case <-e.done:
+		return e.result, e.err
+	case <-ctx.Done():
+		return nil, failure.From(ctx.Err())
+	}
+}
+
+func (c *cache) entry(key cacheKey, maxAge time.Duration) (e *entry, isNew bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	if e := c.entries[key]; e != nil {
+		if e.place == nil || now.Sub(e.sent) < maxAge {
+			return e, false
+		}
+		c.remove(e)
+	}
+	if c.entries == nil {
+		c.entries = map[cacheKey]*entry{}
+	}
+	e = &entry{key: key, sent: now, done: make(chan struct{})}
+	c.entries[key] = e
+	return e, true
+}
+
+func (c *cache) finish(e *entry) {
+	defer close(e.done)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.err != nil {
+		delete(c.entries, e.key)
+		return
+	}
+	e.place = c.finished.PushBack(e)
+	c.bytes += e.bytes()
+	c.evict()
+}
+
+// evict drops what has expired, then the oldest results down to the limit. One
+// result over the limit may stay alone, or every request would fetch it anew.
+func (c *cache) evict() {
+	for now := c.now(); c.finished.Len() > 0; {
+		oldest := c.finished.Front().Value.(*entry)
+		if now.Sub(oldest.sent) < c.keep && (c.bytes <= c.limit || c.finished.Len() == 1) {
+			return
+		}
+		c.remove(oldest)
+	}
+}
+
+func (c *cache) remove(e *entry) {
+	c.finished.Remove(e.place)
+	c.bytes -= e.bytes()
+	delete(c.entries, e.key)
+}
+
+func (a Answer) bytes() (total int) {
+	for _, samples := range [][]prometheus.Sample{a.Samples, a.Stale} {
+		for _, sample := range samples {
+			total += sampleBytes
+			for name, value := range sample.Labels {
+				total += labelBytes + len(name) + len(value)
+			}
+		}
+	}
+	return total
+}

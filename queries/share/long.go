@@ -1,0 +1,93 @@
+package share
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/queries/promql"
+)
+
+const (
+	// maxQueryBytes, once encoded, leaves room for the rest of an 8 KiB URL.
+	maxQueryBytes = 7000
+	// fewNames are not what makes a query long, so they are split only when the
+	// backend insists.
+	fewNames = 16
+)
+
+// fits reports whether common proxies and backends accept a query this long.
+func (s *Source) fits(query string) bool {
+	limit := maxQueryBytes
+	if s.MaxAge > 0 {
+		limit /= 4 // The check repeats each selector twice, with some text around.
+	}
+	return len(query) <= limit/3 || len(query) <= limit && len(url.QueryEscape(query)) <= limit
+}
+
+// runWhole runs a request's own query, however many objects it names.
+func (s *Source) runWhole(ctx context.Context, ask Ask, query string) (Answer, error) {
+	if len(ask.Names) <= fewNames || s.fits(query) {
+		answer, err := s.run(ctx, query)
+		if len(ask.Names) < 2 || !errors.Is(err, prometheus.ErrQueryTooLong) {
+			return answer, err
+		}
+	}
+	// The proof is about this very text, so it holds for an opaque rule too.
+	names := oneOf(ask.ObjectLabel, ask.Names...).String()
+	perObject, refusal := promql.Widen(strings.ReplaceAll(query, names, promql.Probe().String()), promql.Keys{Object: ask.ObjectLabel})
+	if refusal == nil {
+		return s.runHalves(ctx, perObject, ask.ObjectLabel, ask.Names)
+	}
+	answer, err := s.run(ctx, strings.ReplaceAll(query, names, factored(ask.ObjectLabel, ask.Names).String()))
+	if errors.Is(err, prometheus.ErrQueryTooLong) {
+		return Answer{}, failure.New(failure.QueryFailed, "the query for %d objects is too long for the backend (%w), and cannot be split: %w",
+			len(ask.Names), prometheus.ErrQueryTooLong, refusal)
+	}
+	return answer, err
+}
+
+func (s *Source) runHalves(ctx context.Context, query *promql.Wide, label string, names []string) (Answer, error) {
+	first, err := s.runBatch(ctx, query, label, names[:len(names)/2])
+	if err != nil {
+		return Answer{}, err
+	}
+	second, err := s.runBatch(ctx, query, label, names[len(names)/2:])
+	if err != nil {
+		return Answer{}, err
+	}
+	// The first half's time is the earlier, and so stands for both.
+	first.Samples = slices.Concat(first.Samples, second.Samples)
+	first.Stale = slices.Concat(first.Stale, second.Stale)
+	if first.Partial == nil {
+		first.Partial = second.Partial
+	}
+	return first, nil
+}
+
+func (s *Source) runBatch(ctx context.Context, query *promql.Wide, label string, names []string) (Answer, error) {
+	if text := query.With(oneOf(label, names...)); len(names) <= fewNames || s.fits(text) {
+		answer, err := s.run(ctx, text)
+		if len(names) == 1 || !errors.Is(err, prometheus.ErrQueryTooLong) {
+			return answer, err
+		}
+	}
+	return s.runHalves(ctx, query, label, names)
+}
+
+// factored matches the same names as oneOf with common prefixes written once,
+// which the regexp parser does for neighbouring alternatives.
+func factored(label string, names []string) *labels.Matcher {
+	matcher := oneOf(label, slices.Sorted(slices.Values(names))...)
+	if tree, err := syntax.Parse(matcher.Value, syntax.Perl); err == nil {
+		matcher.Value = tree.String()
+	}
+	return matcher
+}

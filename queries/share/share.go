@@ -1,0 +1,162 @@
+// Package share reads backends so that a fleet costs about what one workload
+// does. It answers many requests from one wider query where that provably gives
+// each its own result, merges identical queries, reuses recent results, and
+// splits queries that are too long.
+package share
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"k8s.io/utils/lru"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/queries/promql"
+)
+
+// Backend runs instant queries, each under a deadline of its own.
+type Backend interface {
+	Query(ctx context.Context, query string) (prometheus.Answer, error)
+}
+
+// Source is one rule, for one resource and series. Its address is its identity:
+// keep it for as long as the rule lasts, and do not change it.
+type Source struct {
+	Backend Backend
+	// Render gives the rule's PromQL for any matchers, which are for printing
+	// only: their regular expressions are not compiled.
+	Render func(matchers []*labels.Matcher) (string, error)
+	// Opaque says that Render does more with the matchers than print them.
+	Opaque bool
+	// MaxAge, if positive, is the age beyond which samples are stale.
+	MaxAge time.Duration
+}
+
+// Ask is what one request adds to a rule.
+type Ask struct {
+	Selector []*labels.Matcher
+	// NamespaceLabel is empty if the namespace is not to be matched.
+	NamespaceLabel, Namespace string
+	ObjectLabel               string
+	// Names are distinct. An external metric has none.
+	Names []string
+	// Freshness, if positive, is how often the caller asks. It shortens reuse.
+	Freshness time.Duration
+}
+
+// Answer is what the request's own query gives, however it was obtained. Its
+// samples are shared with other callers: do not change them.
+type Answer struct {
+	prometheus.Answer
+	// Stale are the results taken out of Samples because of MaxAge.
+	Stale []prometheus.Sample
+	// Queries holds the request's own query, next to an error too.
+	Queries []string
+}
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	freshness time.Duration
+	now       func() time.Time
+	results   cache
+
+	mu    sync.Mutex
+	pools *lru.Cache
+}
+
+// New returns a Reader that reuses a result for at most freshness, counted from
+// when its query was sent. Zero turns reuse and widening off.
+func New(freshness time.Duration) *Reader {
+	r := &Reader{freshness: freshness, now: time.Now, pools: lru.New(maxPools)}
+	r.results = cache{keep: freshness, limit: maxCacheBytes, now: func() time.Time { return r.now() }}
+	return r
+}
+
+// Read answers one request.
+func (r *Reader) Read(ctx context.Context, source *Source, ask Ask) (Answer, error) {
+	query, err := source.Render(ask.matchers())
+	if err != nil {
+		return Answer{}, err
+	}
+	answer, shared, err := r.readShared(ctx, source, ask, !source.fits(query))
+	if shared {
+		sharedReads.Inc()
+	} else {
+		ownReads.Inc()
+		answer, err = r.readOwn(ctx, source, ask, query)
+	}
+	answer.Queries = []string{query}
+	return answer, err
+}
+
+func (r *Reader) readOwn(ctx context.Context, source *Source, ask Ask, query string) (Answer, error) {
+	own, err := r.results.get(ctx, cacheKey{source: source, query: query}, r.reuseFor(ask),
+		func(ctx context.Context) (*result, error) {
+			answer, err := source.runWhole(ctx, ask, query)
+			return &result{Answer: answer, bytes: answer.bytes()}, err
+		})
+	if err != nil {
+		return Answer{}, err
+	}
+	return own.Answer, nil
+}
+
+// reuseFor stops a tenth short of the caller's period. Its last query left just
+// after it asked, and would otherwise still count as fresh when it next asks.
+func (r *Reader) reuseFor(ask Ask) time.Duration {
+	if ask.Freshness > 0 {
+		return min(r.freshness, ask.Freshness-ask.Freshness/10)
+	}
+	return r.freshness
+}
+
+// run sends one query, with the check for MaxAge.
+func (s *Source) run(ctx context.Context, query string) (Answer, error) {
+	if s.MaxAge <= 0 {
+		answer, err := s.Backend.Query(ctx, query)
+		return Answer{Answer: answer}, err
+	}
+	aged, err := promql.Age(query, s.MaxAge)
+	if err != nil {
+		return Answer{}, failure.New(failure.BadRule, "maxAge cannot be checked: %w", err)
+	}
+	marked, err := s.Backend.Query(ctx, aged.Text)
+	if err != nil {
+		return Answer{}, err
+	}
+	answer := Answer{Answer: marked}
+	answer.Scalar = aged.Scalar
+	answer.Samples, answer.Stale = promql.Sift(aged, marked.Samples,
+		func(sample prometheus.Sample) map[string]string { return sample.Labels })
+	return answer, nil
+}
+
+func (a Ask) matchers() []*labels.Matcher {
+	matchers := slices.Grow(slices.Clip(a.Selector), 2)
+	if a.NamespaceLabel != "" {
+		matchers = append(matchers, oneOf(a.NamespaceLabel, a.Namespace))
+	}
+	if len(a.Names) > 0 {
+		matchers = append(matchers, oneOf(a.ObjectLabel, a.Names...))
+	}
+	return matchers
+}
+
+// oneOf matches exactly the values. Compiling it would cost more than the rest
+// of a read, and only the backend needs to.
+func oneOf(label string, values ...string) *labels.Matcher {
+	if len(values) == 1 {
+		return &labels.Matcher{Type: labels.MatchEqual, Name: label, Value: values[0]}
+	}
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = regexp.QuoteMeta(value)
+	}
+	return &labels.Matcher{Type: labels.MatchRegexp, Name: label, Value: strings.Join(quoted, "|")}
+}
