@@ -27,6 +27,7 @@ lint: ## Run go vet, golangci-lint and shellcheck
 .PHONY: generate
 generate: ## Regenerate code, CRDs, plain manifests and reference pages
 	go generate ./...
+	manifests/generate.sh
 
 .PHONY: verify
 verify: ## Fail if go.mod is untidy or a generated file is out of date
