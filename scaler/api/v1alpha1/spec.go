@@ -1,0 +1,183 @@
+package v1alpha1
+
+import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Autoscaler sets the replicas of a workload from metrics and schedules. A
+// HorizontalPodAutoscaler becomes one by a change of apiVersion and kind.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=.status.target
+// +kubebuilder:printcolumn:name=Metrics,type=string,JSONPath=.status.decision.metrics
+// +kubebuilder:printcolumn:name=Min,type=integer,JSONPath=.spec.minReplicas
+// +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=.spec.maxReplicas
+// +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=.status.currentReplicas
+// +kubebuilder:printcolumn:name=Desired,type=integer,JSONPath=.status.desiredReplicas
+// +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=.spec.mode
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=.status.decision.reason
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=.status.decision.message,priority=1
+type Autoscaler struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// What to scale, on what, and within which limits.
+	// +required
+	Spec AutoscalerSpec `json:"spec"`
+	// The last decision and the reasons for it.
+	// +optional
+	Status AutoscalerStatus `json:"status,omitzero"`
+}
+
+// AutoscalerList is a list of Autoscalers.
+//
+// +kubebuilder:object:root=true
+type AutoscalerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []Autoscaler `json:"items"`
+}
+
+// AutoscalerSpec is a HorizontalPodAutoscaler's spec, and then some.
+//
+// +kubebuilder:validation:XValidation:rule="self.minReplicas <= self.maxReplicas",message="must be at least minReplicas",fieldPath=".maxReplicas"
+// +kubebuilder:validation:XValidation:rule="self.minReplicas > 0 || self.metrics.exists(m, m.type in ['Object', 'External']) || (has(self.schedules) && size(self.schedules) > 0)",message="0 needs an Object or External metric, or a schedule: nothing else can wake a workload that has no pods",fieldPath=".minReplicas"
+// +kubebuilder:validation:XValidation:rule="!has(self.scaleToZero) || self.minReplicas == 0",message="needs minReplicas: 0",fieldPath=".scaleToZero"
+// +kubebuilder:validation:XValidation:rule="!has(self.fallback) || self.fallback.replicas <= self.maxReplicas",message="must be at most maxReplicas",fieldPath=".fallback.replicas"
+// +kubebuilder:validation:XValidation:rule="!has(self.schedules) || self.schedules.all(s, s.replicas <= self.maxReplicas)",message="replicas must be at most maxReplicas",fieldPath=".schedules"
+type AutoscalerSpec struct {
+	// The workload: any object in this namespace with a scale subresource.
+	ScaleTargetRef autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
+
+	// The fewest replicas. 0 needs an Object or External metric, or a schedule.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+
+	// The most replicas.
+	// +kubebuilder:validation:Minimum=1
+	MaxReplicas int32 `json:"maxReplicas"`
+
+	// Each metric proposes a size, and the largest wins. The default is 80% CPU
+	// utilization. An empty list beside schedules scales by the schedules alone.
+	// +kubebuilder:default={{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}}
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Metrics []autoscalingv2.MetricSpec `json:"metrics,omitzero"`
+
+	// Stabilization windows, rate limits and tolerance, for each direction.
+	// +optional
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+
+	// Active scales the workload. Recommend decides and reports, but never
+	// scales. Paused does neither.
+	// +kubebuilder:default=Active
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// The time between decisions.
+	// +kubebuilder:default="5s"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be at least 1s"
+	// +optional
+	Interval *metav1.Duration `json:"interval,omitempty"`
+
+	// If set, a pod that is not Ready, or has been Ready for less than this,
+	// counts as unready for every per-pod metric.
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must not be negative"
+	// +optional
+	Warmup *metav1.Duration `json:"warmup,omitempty"`
+
+	// With minReplicas 0: when to go to zero, and when to wake.
+	// +optional
+	ScaleToZero *ScaleToZero `json:"scaleToZero,omitempty"`
+
+	// Floors of replicas that hold at certain times. The highest wins.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Schedules []Schedule `json:"schedules,omitempty"`
+
+	// A floor of replicas for when a metric keeps failing.
+	// +optional
+	Fallback *Fallback `json:"fallback,omitempty"`
+}
+
+// Mode says how far an Autoscaler may go.
+//
+// +kubebuilder:validation:Enum=Active;Recommend;Paused
+type Mode string
+
+// The modes.
+const (
+	ModeActive    Mode = "Active"
+	ModeRecommend Mode = "Recommend"
+	ModePaused    Mode = "Paused"
+)
+
+// ScaleToZero governs the step between one replica and none.
+type ScaleToZero struct {
+	// How long the workload must be idle before its last replica goes. It is idle
+	// while no metric fails, no Object or External metric is above wakeAbove, and
+	// no per-pod metric asks for more than one replica.
+	// +kubebuilder:default="5m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must not be negative"
+	// +optional
+	IdleFor *metav1.Duration `json:"idleFor,omitempty"`
+
+	// An Object or External metric above this value wakes the workload, and keeps
+	// it awake. The default is 0.
+	// +optional
+	WakeAbove *resource.Quantity `json:"wakeAbove,omitempty"`
+}
+
+// Schedule raises minReplicas from each start until the next end.
+//
+// +kubebuilder:validation:XValidation:rule="self.start != self.end",message="must differ from start",fieldPath=".end"
+type Schedule struct {
+	// What to call this schedule in the status.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// When the floor begins to hold, in five-field cron: "0 8 * * 1-5".
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^ *([-0-9A-Za-z*?,/]+ +){4}[-0-9A-Za-z*?,/]+ *$')`,message="must be five cron fields: minute, hour, day of month, month, day of week"
+	Start string `json:"start"`
+
+	// When the floor ends, in five-field cron.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^ *([-0-9A-Za-z*?,/]+ +){4}[-0-9A-Za-z*?,/]+ *$')`,message="must be five cron fields: minute, hour, day of month, month, day of week"
+	End string `json:"end"`
+
+	// The IANA time zone of start and end, such as Europe/Berlin.
+	// +kubebuilder:default=UTC
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self != 'Local' && !self.contains(':') && timestamp(0).getHours(self) >= 0",message="must be an IANA time zone, such as Europe/Berlin"
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
+
+	// The floor.
+	// +kubebuilder:validation:Minimum=1
+	Replicas int32 `json:"replicas"`
+}
+
+// Fallback is one more proposal, made while a metric keeps failing. It is
+// never a ceiling.
+type Fallback struct {
+	// How long a metric must have been failing.
+	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must not be negative"
+	// +optional
+	After *metav1.Duration `json:"after,omitempty"`
+
+	// The floor.
+	// +kubebuilder:validation:Minimum=1
+	Replicas int32 `json:"replicas"`
+}

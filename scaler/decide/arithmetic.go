@@ -1,0 +1,131 @@
+package decide
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+)
+
+// String is the metric's name, with its container if it has one.
+func (m *Metric) String() string {
+	if m.Container != "" {
+		return m.Name + "(" + m.Container + ")"
+	}
+	return m.Name
+}
+
+func (m *Metric) target() string { return m.level(m.Target) }
+
+// level writes a number in the target's unit.
+func (m *Metric) level(n int64) string {
+	if m.Kind == autoscalingv2.UtilizationMetricType {
+		return fmt.Sprintf("%d%%", n)
+	}
+	return m.amount(n)
+}
+
+// amount writes milli-units: memory in mebibytes, all else as a plain number.
+func (m *Metric) amount(milli int64) string {
+	if m.isResource() && m.Name == string(corev1.ResourceMemory) && milli >= 1000<<20 {
+		return plain(milli>>20) + "Mi"
+	}
+	return plain(milli)
+}
+
+// plain writes milli-units exactly: 142.857, not 142857m.
+func plain(milli int64) string {
+	return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%d.%03d", milli/1000, milli%1000), "0"), ".")
+}
+
+// String is the metric's value over its target, for a line of a table.
+func (p *Proposal) String() string {
+	value := "-"
+	if p.Measured {
+		value = p.value()
+	} else if p.Err != nil {
+		value = "<" + string(p.Err.Kind) + ">"
+	}
+	return fmt.Sprintf("%s: %s/%s", p.Metric, value, p.Metric.target())
+}
+
+func (p *Proposal) value() string { return p.Metric.level(p.Level) }
+
+func (p *Proposal) step(policy *Policy) v1alpha1.Step {
+	step := v1alpha1.Step{Stage: v1alpha1.StageMetric, Metric: p.Metric.String(), Target: p.Metric.target()}
+	var details []string
+	if p.Measured {
+		step.Value, step.Replicas = p.value(), new(p.Replicas)
+		details = p.arithmetic(policy)
+	} else if p.Err == nil {
+		details = []string{"not read while there are no pods"}
+	}
+	if p.Err != nil {
+		step.Failure = string(p.Err.Kind)
+		details = append(details, p.Err.Message())
+	}
+	step.Detail = strings.Join(details, "; ")
+	return step
+}
+
+func (p *Proposal) arithmetic(policy *Policy) []string {
+	m := p.Metric
+	shared := !m.PerPod() && m.Kind == autoscalingv2.AverageValueMetricType
+	var parts []string
+	if m.Kind == autoscalingv2.UtilizationMetricType {
+		parts = append(parts, fmt.Sprintf("%s used by %s is %s of their requests", m.amount(p.Total), pods(p.Pods), p.value()))
+	} else if m.Kind == autoscalingv2.AverageValueMetricType && p.Pods > 0 {
+		parts = append(parts, fmt.Sprintf("%s / %s = %s", m.amount(p.Total), pods(p.Pods), p.value()))
+	}
+	if shared && p.verdict == scaled {
+		return append(parts, fmt.Sprintf("%s / %s = %s", m.amount(p.Total), m.target(), roundedUp(float64(p.Total)/float64(m.Target))))
+	}
+	parts = append(parts, fmt.Sprintf("%s / %s = %s", p.value(), m.target(), short(p.Ratio)))
+	ratio, count := p.Ratio, p.Pods
+	if p.assumedPods > p.Pods {
+		ratio, count = p.assumedRatio, p.assumedPods
+		parts = append(parts, p.assumption())
+	} else if p.Unready > 0 {
+		parts = append(parts, fmt.Sprintf("%d unready left out", p.Unready))
+	}
+	switch p.verdict {
+	case tolerated:
+		parts = append(parts, fmt.Sprintf("within the tolerance of %s to %s", short(1-policy.down.tolerance), short(1+policy.up.tolerance)))
+	case reversed:
+		parts = append(parts, "that would reverse the direction, so no change")
+	case scaled:
+		parts = append(parts, fmt.Sprintf("%s × %s = %s", short(ratio), pods(count), roundedUp(ratio*float64(count))))
+	}
+	if p.base > 0 {
+		parts = append(parts, fmt.Sprintf("the reading may predate the last change, so it is applied to the earlier %s: %d", pods(p.base), p.Replicas))
+	}
+	return parts
+}
+
+func (p *Proposal) assumption() string {
+	if p.Ratio < 1 {
+		return fmt.Sprintf("with %d missing counted as full, %s", p.Missing, short(p.assumedRatio))
+	}
+	return fmt.Sprintf("with %d missing and %d unready counted as 0, %s", p.Missing, p.Unready, short(p.assumedRatio))
+}
+
+// short writes a number to three decimals at most.
+func short(x float64) string { return strconv.FormatFloat(math.Round(x*1000)/1000, 'f', -1, 64) }
+
+// roundedUp shows every digit where three would not explain the result, as when
+// 1.12 × 25 is 28.000000000000004 and so becomes 29.
+func roundedUp(x float64) string {
+	if x == math.Ceil(x) {
+		return short(x)
+	}
+	text := short(x)
+	if !strings.Contains(text, ".") {
+		text = strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	return fmt.Sprintf("%s, rounded up to %d", text, ceil(x))
+}

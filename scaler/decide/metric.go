@@ -1,0 +1,111 @@
+package decide
+
+import (
+	"math"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"trimtab.dev/trimtab/queries/failure"
+)
+
+// Metric is a metric of any of the five types, in one shape.
+type Metric struct {
+	Source autoscalingv2.MetricSourceType
+	// Name is the metric's or the resource's.
+	Name string
+	// Container is set for a ContainerResource metric.
+	Container string
+	// Kind is the kind of target that the stock controller would follow, which
+	// is not always the one that the spec's type names.
+	Kind autoscalingv2.MetricTargetType
+	// Target is a percentage for Utilization, and otherwise in milli-units.
+	Target int64
+	// Invalid is set if the spec cannot be followed. The metric then always fails.
+	Invalid *failure.Error
+}
+
+func newMetric(spec autoscalingv2.MetricSpec) Metric {
+	m := Metric{Source: spec.Type}
+	switch {
+	case spec.Type == autoscalingv2.ResourceMetricSourceType && spec.Resource != nil:
+		m.Name = string(spec.Resource.Name)
+		m.aimAtResource(spec.Resource.Target)
+	case spec.Type == autoscalingv2.ContainerResourceMetricSourceType && spec.ContainerResource != nil:
+		m.Name, m.Container = string(spec.ContainerResource.Name), spec.ContainerResource.Container
+		m.aimAtResource(spec.ContainerResource.Target)
+	case spec.Type == autoscalingv2.PodsMetricSourceType && spec.Pods != nil:
+		m.Name = spec.Pods.Metric.Name
+		m.aimAt(spec.Pods.Target, true)
+	case spec.Type == autoscalingv2.ObjectMetricSourceType && spec.Object != nil:
+		m.Name = spec.Object.Metric.Name
+		m.aimAt(spec.Object.Target, spec.Object.Target.Type == autoscalingv2.AverageValueMetricType)
+		if m.Kind != spec.Object.Target.Type {
+			m.Invalid = failure.New(failure.BadRequest, "an Object metric needs a target of type Value or AverageValue")
+		}
+	case spec.Type == autoscalingv2.ExternalMetricSourceType && spec.External != nil:
+		m.Name = spec.External.Metric.Name
+		m.aimAt(spec.External.Target, spec.External.Target.AverageValue != nil)
+	default:
+		m.Source, m.Name = "", string(spec.Type)
+		m.Invalid = failure.New(failure.BadRequest, "the metric has no source of type %q", spec.Type)
+	}
+	return m
+}
+
+func (m *Metric) aimAtResource(target autoscalingv2.MetricTarget) {
+	if target.AverageValue != nil || target.AverageUtilization == nil {
+		m.aimAt(target, true)
+		return
+	}
+	m.Kind, m.Target = autoscalingv2.UtilizationMetricType, int64(*target.AverageUtilization)
+	if m.Target < 1 {
+		m.Invalid = failure.New(failure.BadRequest, "the target's averageUtilization must be above 0")
+	}
+}
+
+func (m *Metric) aimAt(target autoscalingv2.MetricTarget, average bool) {
+	quantity, field := target.Value, "value"
+	m.Kind = autoscalingv2.ValueMetricType
+	if average {
+		quantity, field = target.AverageValue, "averageValue"
+		m.Kind = autoscalingv2.AverageValueMetricType
+	}
+	if quantity == nil || quantity.Sign() <= 0 {
+		m.Invalid = failure.New(failure.BadRequest, "the target's %s must be set, and above 0", field)
+		return
+	}
+	m.Target, m.Invalid = Milli(*quantity)
+}
+
+// PerPod reports whether each pod has a value of its own.
+func (m *Metric) PerPod() bool {
+	return m.isResource() || m.Source == autoscalingv2.PodsMetricSourceType
+}
+
+func (m *Metric) isResource() bool {
+	return m.Source == autoscalingv2.ResourceMetricSourceType || m.Source == autoscalingv2.ContainerResourceMetricSourceType
+}
+
+func (m *Metric) isCPU() bool { return m.isResource() && m.Name == string(corev1.ResourceCPU) }
+
+// FailureReason is the stock condition reason for a failure of this metric.
+func (m *Metric) FailureReason() string {
+	if m.Source == "" {
+		return "InvalidMetricSourceType"
+	}
+	return "FailedGet" + string(m.Source) + "Metric"
+}
+
+// Milli converts a quantity to milli-units, rounding up. One that is negative or
+// does not fit is a failure.
+func Milli(q resource.Quantity) (int64, *failure.Error) {
+	if q.Sign() < 0 {
+		return 0, failure.New(failure.OutOfRange, "%g is negative", q.AsApproximateFloat64())
+	}
+	if value := q.AsApproximateFloat64(); value >= math.MaxInt64/1000 {
+		return 0, failure.New(failure.OutOfRange, "%g is too large; the limit is 9.2e15", value)
+	}
+	return q.MilliValue(), nil
+}

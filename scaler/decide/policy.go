@@ -1,0 +1,144 @@
+// Package decide is the scaling algorithm. It has no clock, client or logger:
+// a Policy, an Input and a History go in, and a Decision comes out, holding the
+// replicas and every figure that led to them.
+//
+// The arithmetic matches the HorizontalPodAutoscaler's to the last rounding, so
+// the order of floating-point operations here is not free to change.
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+)
+
+// Settings are what kube-controller-manager takes from its
+// --horizontal-pod-autoscaler-* flags.
+type Settings struct {
+	// SyncPeriod is the stock controller's pace. However short an Autoscaler's
+	// interval, it doubles a workload, or multiplies it by one reading, only
+	// once in this time.
+	SyncPeriod              time.Duration
+	Tolerance               float64
+	DownscaleStabilization  time.Duration
+	CPUInitializationPeriod time.Duration
+	InitialReadinessDelay   time.Duration
+}
+
+// DefaultSettings are kube-controller-manager's defaults.
+func DefaultSettings() Settings {
+	return Settings{
+		SyncPeriod:              15 * time.Second,
+		Tolerance:               0.1,
+		DownscaleStabilization:  5 * time.Minute,
+		CPUInitializationPeriod: 5 * time.Minute,
+		InitialReadinessDelay:   30 * time.Second,
+	}
+}
+
+// Policy is a spec, ready to decide by. It never changes, and can be shared.
+type Policy struct {
+	spec      *v1alpha1.AutoscalerSpec
+	settings  Settings
+	metrics   []Metric
+	up, down  direction
+	schedules []schedule
+	wakeAbove int64 // milli-units
+}
+
+// direction is one half of a behavior.
+type direction struct {
+	tolerance float64
+	window    time.Duration
+	choice    autoscalingv2.ScalingPolicySelect
+	policies  []autoscalingv2.HPAScalingPolicy
+	// memory is how long a change in this direction is remembered.
+	memory time.Duration
+}
+
+// Compile defaults a copy of spec and prepares it. The error is for what the
+// CRD's schema cannot see, such as the hour 25 in a schedule.
+func Compile(spec *v1alpha1.AutoscalerSpec, settings Settings) (*Policy, error) {
+	spec = spec.DeepCopy()
+	spec.Default()
+	p := &Policy{
+		spec:     spec,
+		settings: settings,
+		up:       direction{tolerance: settings.Tolerance, memory: settings.SyncPeriod},
+		down:     direction{tolerance: settings.Tolerance, memory: settings.SyncPeriod, window: settings.DownscaleStabilization},
+	}
+	if spec.Behavior != nil {
+		p.up.follow(spec.Behavior.ScaleUp)
+		p.down.follow(spec.Behavior.ScaleDown)
+	}
+	for _, metric := range spec.Metrics {
+		p.metrics = append(p.metrics, newMetric(metric))
+	}
+	for i, s := range spec.Schedules {
+		parsed, err := parseSchedule(s)
+		if err != nil {
+			return nil, fmt.Errorf("spec.schedules[%d].%w", i, err)
+		}
+		p.schedules = append(p.schedules, parsed)
+	}
+	if err := p.prepareZero(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Policy) prepareZero() error {
+	// Per-pod metrics rarely reach 0, so a workload that only a schedule wakes
+	// would never sleep without a notion of idleness.
+	wakesOnMetric := slices.ContainsFunc(p.metrics, func(m Metric) bool { return !m.PerPod() })
+	if *p.spec.MinReplicas == 0 && p.spec.ScaleToZero == nil && len(p.metrics) > 0 && !wakesOnMetric {
+		p.spec.ScaleToZero = &v1alpha1.ScaleToZero{}
+		p.spec.Default()
+	}
+	if zero := p.spec.ScaleToZero; zero != nil && zero.WakeAbove != nil {
+		milli, err := Milli(*zero.WakeAbove)
+		if err != nil {
+			return fmt.Errorf("spec.scaleToZero.wakeAbove: %s", err.Message())
+		}
+		p.wakeAbove = milli
+	}
+	return nil
+}
+
+func (d *direction) follow(rules *autoscalingv2.HPAScalingRules) {
+	if rules.Tolerance != nil {
+		d.tolerance = rules.Tolerance.AsApproximateFloat64()
+	}
+	if rules.StabilizationWindowSeconds != nil {
+		d.window = seconds(*rules.StabilizationWindowSeconds)
+	}
+	d.choice, d.policies, d.memory = *rules.SelectPolicy, rules.Policies, 0
+	for _, policy := range d.policies {
+		d.memory = max(d.memory, seconds(policy.PeriodSeconds))
+	}
+}
+
+// Spec is the defaulted spec. It must not be changed.
+func (p *Policy) Spec() *v1alpha1.AutoscalerSpec { return p.spec }
+
+// Metrics are the spec's metrics, in order. They must not be changed.
+func (p *Policy) Metrics() []Metric { return p.metrics }
+
+// Reads reports whether a decision at that size looks at the i'th metric. The
+// bounds overrule all metrics, and no pods means nothing to read from pods.
+func (p *Policy) Reads(i int, replicas int32) bool {
+	inBounds := *p.spec.MinReplicas <= replicas && replicas <= p.spec.MaxReplicas
+	return inBounds && (replicas > 0 || !p.metrics[i].PerPod())
+}
+
+// tolerates keeps the stock form of the test: |1 − ratio| ≤ 0.1 would put 1.1
+// outside.
+func (p *Policy) tolerates(ratio float64) bool {
+	return 1-p.down.tolerance <= ratio && ratio <= 1+p.up.tolerance
+}
+
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }

@@ -1,0 +1,138 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+)
+
+// Saving the history at every decision would cost an API request each. So a
+// saved history also makes a standing claim about the time after it: "assume
+// that 10 was proposed until you took over". It need be saved again only when
+// that claim becomes unsafe, or is worth tightening.
+
+// Drift is how a saved history compares with the live one.
+type Drift uint8
+
+// The degrees of drift.
+const (
+	// Faithful means that a successor would decide the same.
+	Faithful Drift = iota
+	// Cautious means that a successor would wait longer than it need.
+	Cautious
+	// Unsafe means that a successor might act too early.
+	Unsafe
+)
+
+// standing is the claim that a saved history makes.
+type standing struct {
+	high, low              int32
+	holding, failing, idle bool
+}
+
+// standingOf lets a state count only once it has lasted for settle, so that a
+// wobbling metric does not change the claim.
+func (p *Policy) standingOf(h *History, settle time.Duration) standing {
+	s := standing{
+		holding: h.holding,
+		failing: h.failing.on,
+		idle:    h.idle.on && h.last-h.idle.since >= int64(settle),
+	}
+	// A proposal beyond the current size holds it no more firmly than that size.
+	if p.down.window > 0 {
+		s.high = min(h.highs.within(h.last, settle), h.replicas)
+	}
+	if p.up.window > 0 {
+		s.low = max(h.lows.within(h.last, settle), h.replicas)
+	}
+	return s
+}
+
+// Drift compares h with what was last saved, which may be nil.
+func (p *Policy) Drift(h *History, saved *v1alpha1.History, settle time.Duration) Drift {
+	if saved == nil {
+		return Unsafe
+	}
+	now := p.standingOf(h, settle)
+	then := standing{saved.StandingHigh, saved.StandingLow, saved.Holding, saved.FailingSince != nil, saved.IdleSince != nil}
+	switch {
+	case now.high > then.high, now.low < then.low, now.holding != then.holding, now.failing != then.failing,
+		then.idle && (!h.idle.on || h.idle.since/1e3 != saved.IdleSince.UnixMicro()):
+		return Unsafe
+	case now != then:
+		return Cautious
+	default:
+		return Faithful
+	}
+}
+
+// Save returns h as of its last decision, in the form that a status keeps.
+func (p *Policy) Save(h *History, settle time.Duration) *v1alpha1.History {
+	s := p.standingOf(h, settle)
+	changes := slices.Concat(h.added, h.removed)
+	slices.SortFunc(changes, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
+	saved := &v1alpha1.History{
+		Time:         microTime(h.last),
+		Highs:        saveMarks(h.highs, h.last, p.down.window),
+		Lows:         saveMarks(h.lows, h.last, p.up.window),
+		Changes:      saveMarks(changes, h.last, max(p.up.memory, p.down.memory, p.settings.SyncPeriod)),
+		StandingHigh: s.high,
+		StandingLow:  s.low,
+		Holding:      s.holding,
+	}
+	if s.failing {
+		saved.FailingSince = new(microTime(h.failing.since))
+	}
+	if s.idle {
+		saved.IdleSince = new(microTime(h.idle.since))
+	}
+	return saved
+}
+
+// Restore returns the history with which to take over at now. From nil, it is
+// that of a new Autoscaler.
+func (p *Policy) Restore(saved *v1alpha1.History, now time.Time) *History {
+	if saved == nil {
+		return &History{}
+	}
+	h := &History{begun: true, last: saved.Time.UnixNano(), holding: saved.Holding}
+	h.highs, h.lows = restoreMarks(saved.Highs), restoreMarks(saved.Lows)
+	for _, change := range restoreMarks(saved.Changes) {
+		p.remember(h, change)
+	}
+	h.begin(now.UnixNano(), 0)
+	h.end(now.UnixNano(), saved.Holding)
+	h.highs.push(mark{h.last, saved.StandingHigh}, p.down.window+1, highest)
+	h.lows.push(mark{h.last, saved.StandingLow}, p.up.window, lowest)
+	if saved.FailingSince != nil {
+		h.failing = spell{true, saved.FailingSince.UnixNano()}
+	}
+	if saved.IdleSince != nil {
+		h.idle = spell{true, saved.IdleSince.UnixNano()}
+	}
+	return h
+}
+
+func saveMarks(marks []mark, now int64, span time.Duration) (saved []v1alpha1.Mark) {
+	for _, m := range marks {
+		if now-m.time < int64(span) {
+			saved = append(saved, v1alpha1.Mark{Time: microTime(m.time), Replicas: m.replicas})
+		}
+	}
+	return saved
+}
+
+func restoreMarks(saved []v1alpha1.Mark) (marks []mark) {
+	for _, m := range saved {
+		marks = append(marks, mark{m.Time.UnixNano(), m.Replicas})
+	}
+	return marks
+}
+
+func microTime(nanoseconds int64) metav1.MicroTime {
+	return metav1.NewMicroTime(time.UnixMicro(nanoseconds / 1e3))
+}
