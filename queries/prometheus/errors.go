@@ -170,7 +170,11 @@ func signInFailure(err error) (kind failure.Kind, cause string, ok bool) {
 	}
 	_, signIn := errors.AsType[signInError](err)
 	_, file := errors.AsType[*fs.PathError](err)
+	kind = failure.Denied
+	if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
+		kind = failure.Unavailable
+	}
 	// Google's federation quotes the reply, as JSON, in an untyped error.
 	cause, _, _ = strings.Cut(err.Error(), ": {")
-	return failure.Denied, cause, signIn || file
+	return kind, cause, signIn || file
 }

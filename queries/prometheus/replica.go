@@ -166,8 +166,10 @@ func (r *replica) request(ctx context.Context, method string, c call) (*http.Req
 	}
 	if method == http.MethodPost {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		// This lets net/http resend on a connection that died while idle. A
-		// nil value is not transmitted.
+	}
+	if r.config.SigV4 == nil {
+		// This lets net/http resend a POST on a connection that died while
+		// idle. A nil value is not transmitted, yet SigV4 would sign it.
 		req.Header["Idempotency-Key"] = nil
 	}
 	return req, nil
