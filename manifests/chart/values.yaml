@@ -53,9 +53,9 @@ crds:
   install: true
 
 rbac:
-  # More resources that metrics describe, as {apiGroups: [...], resources: [...]}.
-  # The server gets get, list and watch on them, and caches only their metadata.
-  describedResources: []
+  # More kinds that metrics describe or Autoscalers scale, each as
+  # {apiGroups: [...], resources: [...]}. The server may get, list and watch them.
+  watchedResources: []
 
 serviceAccount:
   annotations: {}

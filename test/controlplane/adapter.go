@@ -5,6 +5,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,11 +62,11 @@ type Adapter struct {
 	URL        string
 	Port       int
 	ConfigFile string
-	// CAFile verifies its certificate, which is good for loopback and for the
-	// Service through which Register routes.
+	// CAFile verifies the certificate that StartAdapter gave it, which is good
+	// for loopback and for the Service through which Register routes.
 	CAFile string
 
-	cluster *Cluster
+	client *http.Client
 }
 
 // adapterService is the one Service that every APIService points at; they
@@ -83,7 +84,7 @@ func (c *Cluster) StartAdapter(t testing.TB, options AdapterOptions) *Adapter {
 		options.Kubeconfig = c.KubeconfigFor(t, InstallNamespace, ServiceAccount)
 	}
 	dir, port := t.TempDir(), FreePort(t)
-	a := &Adapter{URL: "https://" + address(port), Port: port, ConfigFile: filepath.Join(dir, "config.yaml"), CAFile: c.ca.CertFile, cluster: c}
+	a := &Adapter{URL: "https://" + address(port), Port: port, ConfigFile: filepath.Join(dir, "config.yaml"), CAFile: c.ca.CertFile, client: c.HTTP}
 	a.SetConfig(t, options.Config)
 	serving := c.ca.issue(t, dir, pkix.Name{CommonName: "adapter"}, adapterService.Name+"."+adapterService.Namespace+".svc")
 	args := []string{
@@ -111,7 +112,7 @@ func (a *Adapter) SetConfig(t testing.TB, config string) {
 
 // Get reads a path straight from the adapter, as the administrator. Unless the
 // status is 200 it returns an error along with the body.
-func (a *Adapter) Get(path string) ([]byte, error) { return get(a.cluster.HTTP, a.URL+path) }
+func (a *Adapter) Get(path string) ([]byte, error) { return get(a.client, a.URL+path) }
 
 const serviceManifest = `
 apiVersion: v1

@@ -25,10 +25,9 @@ func (c *Cluster) Command(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// TryKubectl runs kubectl and returns its standard output. An error includes
-// what kubectl wrote to standard error.
+// TryKubectl runs kubectl and returns its Output.
 func (c *Cluster) TryKubectl(args ...string) (string, error) {
-	return output(c.Command(c.kubectl, args...))
+	return Output(c.Command(c.kubectl, args...))
 }
 
 // Kubectl runs kubectl and returns its standard output, or fails the test.
@@ -43,7 +42,7 @@ func (c *Cluster) Kubectl(t testing.TB, args ...string) string {
 func (c *Cluster) TryApply(namespace, manifest string, args ...string) error {
 	cmd := c.Command(c.kubectl, append([]string{"apply", "--namespace=" + namespace, "--filename=-"}, args...)...)
 	cmd.Stdin = strings.NewReader(manifest)
-	_, err := output(cmd)
+	_, err := Output(cmd)
 	return err
 }
 
@@ -74,12 +73,18 @@ func (c *Cluster) Namespace(t testing.TB) string {
 // KubeconfigFor returns a kubeconfig file for an existing service account.
 func (c *Cluster) KubeconfigFor(t testing.TB, namespace, serviceAccount string) string {
 	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	c.writeKubeconfig(t, path, c.Config.Host, &clientcmdapi.AuthInfo{Token: c.Token(t, namespace, serviceAccount)}, namespace)
+	return path
+}
+
+// Token returns a bearer token of an existing service account.
+func (c *Cluster) Token(t testing.TB, namespace, serviceAccount string) string {
+	t.Helper()
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
 	issued, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), serviceAccount, request, metav1.CreateOptions{})
 	must(t, err)
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	c.writeKubeconfig(t, path, c.Config.Host, &clientcmdapi.AuthInfo{Token: issued.Status.Token}, namespace)
-	return path
+	return issued.Status.Token
 }
 
 // NewDeployment describes a Deployment whose pods have the label app=<name>

@@ -27,6 +27,10 @@ type Process struct {
 	LogFile string
 	// Ready reports whether the program serves. Nil means at once.
 	Ready func() error
+	// Root, if set, is all that the program sees of the file system, and User
+	// is the ID that it then runs as. Both take a test that runs as root.
+	Root string
+	User uint32
 
 	mu  sync.Mutex
 	run *run
@@ -57,6 +61,10 @@ func (p *Process) launch(t testing.TB) {
 	r := &run{Cmd: exec.Command(p.Path, p.Args...), exited: make(chan struct{})}
 	r.Dir, r.Env = filepath.Dir(p.LogFile), append(os.Environ(), p.Env...)
 	r.Stdout, r.Stderr, r.SysProcAttr = log, log, childAttributes()
+	if p.Root != "" {
+		r.Dir, r.Env = "/", p.Env
+		r.SysProcAttr.Chroot, r.SysProcAttr.Credential = p.Root, &syscall.Credential{Uid: p.User, Gid: p.User}
+	}
 	started := make(chan error)
 	go func() {
 		// Linux kills the child when the thread that started it ends.

@@ -69,7 +69,7 @@ var install = sync.OnceValue(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 		defer cancel()
 		args := []string{"create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", prefix}
-		_, err := output(exec.CommandContext(ctx, micromamba, append(args, strings.Fields(packages)...)...))
+		_, err := Output(exec.CommandContext(ctx, micromamba, append(args, strings.Fields(packages)...)...))
 		return err
 	})
 })
@@ -86,7 +86,7 @@ func Build(t testing.TB, name string) string {
 		return path
 	}
 	err := withToolsLock(func() error {
-		_, err := output(exec.Command("go", "build", "-C", Path(), "-buildvcs=false", "-o", path, "./cmd/"+name))
+		_, err := Output(exec.Command("go", "build", "-C", Path(), "-buildvcs=false", "-o", path, "./cmd/"+name))
 		return err
 	})
 	must(t, err)
@@ -110,9 +110,9 @@ func withToolsLock(write func() error) error {
 	return write()
 }
 
-// output runs cmd and returns its standard output. An error includes what it
+// Output runs cmd and returns its standard output. An error includes what it
 // wrote to standard error.
-func output(cmd *exec.Cmd) (string, error) {
+func Output(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

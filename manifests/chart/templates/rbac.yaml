@@ -27,22 +27,25 @@ rules:
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: [get, list, watch]
-{{- range .Values.rbac.describedResources }}
+{{- range .Values.rbac.watchedResources }}
 - apiGroups: {{ toJson .apiGroups }}
   resources: {{ toJson .resources }}
   verbs: [get, list, watch]
 {{- end }}
-# The scaling loop. It watches HPAs so as never to fight one for a workload.
+# The scaling loop. It watches other autoscalers so as never to fight one.
 - apiGroups: ["*"]
   resources: ["*/scale"]
   verbs: [get, update]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
+- apiGroups: [autoscaling.k8s.io]
+  resources: [verticalpodautoscalers]
+  verbs: [list, watch]
 - apiGroups: [metrics.k8s.io]
   resources: [pods]
   verbs: [list]
-- apiGroups: ["", events.k8s.io]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
 - apiGroups: [trimtab.dev]
@@ -81,7 +84,11 @@ metadata:
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, create, update]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [trimtab]
+  verbs: [get, update]
 {{- if not .Values.certManager.enabled }}
 - apiGroups: [""]
   resources: [secrets]
