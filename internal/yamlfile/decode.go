@@ -1,0 +1,173 @@
+package yamlfile
+
+import (
+	"encoding"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"trimtab.dev/trimtab/internal/spelling"
+)
+
+// Decode fills a T from a node of Documents, by T's yaml tags. It reports every
+// unknown key and every value of the wrong type, not only the first. A field of
+// type yaml.Node takes anything, to be decoded later.
+func Decode[T any](node *yaml.Node) (T, []Fault) {
+	var (
+		value T
+		check checker
+	)
+	if IsNull(node) {
+		return value, nil
+	}
+	check.value(node, reflect.TypeFor[T](), "", nil)
+	if len(check.faults) == 0 {
+		// What is left to fail is a type's own validation.
+		if err := node.Decode(&value); err != nil {
+			check.faults = []Fault{{ID: "yaml/value", Line: node.Line, Cause: err.Error()}}
+		}
+	}
+	return value, check.faults
+}
+
+type checker struct{ faults []Fault }
+
+// fields maps the keys of a struct to their types.
+type fields map[string]reflect.Type
+
+// value checks node against t. outer holds the keys of the enclosing struct.
+func (c *checker) value(node *yaml.Node, t reflect.Type, path string, outer fields) {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case IsNull(node) || t == reflect.TypeFor[yaml.Node]():
+	case node.Kind == yaml.MappingNode && t.Kind() == reflect.Struct:
+		c.mapping(node, t, path, outer)
+	case node.Kind == yaml.MappingNode && t.Kind() == reflect.Map:
+		for key, value := range Pairs(node) {
+			c.value(value, t.Elem(), join(path, key.Value), outer)
+		}
+	case node.Kind == yaml.SequenceNode && t.Kind() == reflect.Slice:
+		for i, item := range node.Content {
+			c.value(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i), outer)
+		}
+	default:
+		c.leaf(node, t, path)
+	}
+}
+
+func (c *checker) mapping(node *yaml.Node, t reflect.Type, path string, outer fields) {
+	known, rest := fieldsOf(t)
+	for key, value := range Pairs(node) {
+		switch field, ok := known[key.Value]; {
+		case ok:
+			c.value(value, field, join(path, key.Value), known)
+		case rest != nil:
+			c.value(value, rest, join(path, key.Value), known)
+		default:
+			c.faults = append(c.faults, unknownKey(key, path, known, outer))
+		}
+	}
+}
+
+func unknownKey(key *yaml.Node, path string, known, outer fields) Fault {
+	fault := Fault{ID: "yaml/unknown-key", Line: key.Line, Path: path, Cause: fmt.Sprintf("unknown key %q", key.Value)}
+	nearest, near := spelling.Nearest(key.Value, slices.Sorted(maps.Keys(known)))
+	switch {
+	case outer[key.Value] != nil:
+		fault.Fix = "indent it less: it belongs one level up"
+	case near:
+		fault.Fix = fmt.Sprintf("did you mean %q?", nearest)
+	default:
+		fault.Fix = fmt.Sprintf("the nearest known key is %q", nearest)
+	}
+	return fault
+}
+
+func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
+	target := reflect.New(t)
+	err := node.Decode(target.Interface())
+	if err == nil {
+		return
+	}
+	fault := Fault{ID: "yaml/type", Line: node.Line, Path: path}
+	if node.Kind == yaml.ScalarNode && parsesItself(target) {
+		fault.ID, fault.Cause = "yaml/value", err.Error()
+	} else {
+		// The value is left out: it may be a secret under the wrong key.
+		fault.Cause = fmt.Sprintf("want %s, found %s", wanted(t), found(node))
+	}
+	if t.Kind() == reflect.String && node.Style == yaml.FlowStyle {
+		fault.Fix = "put the value in single quotes"
+	}
+	c.faults = append(c.faults, fault)
+}
+
+// parsesItself reports whether a type such as a duration has errors of its own.
+func parsesItself(target reflect.Value) bool {
+	_, text := reflect.TypeAssert[encoding.TextUnmarshaler](target)
+	return text || target.Elem().Kind() != reflect.Struct && target.MethodByName("UnmarshalYAML").IsValid()
+}
+
+// fieldsOf returns the keys of a struct and, if it has an inline map, the type
+// that all other keys hold.
+func fieldsOf(t reflect.Type) (known fields, rest reflect.Type) {
+	known = fields{}
+	for field := range t.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		inline := strings.Contains(options, "inline")
+		switch {
+		case name == "-" || !field.IsExported() && !field.Anonymous:
+		case inline && field.Type.Kind() == reflect.Map:
+			rest = field.Type.Elem()
+		case inline:
+			inner, _ := fieldsOf(field.Type)
+			maps.Copy(known, inner)
+		case name == "":
+			known[strings.ToLower(field.Name)] = field.Type
+		default:
+			known[name] = field.Type
+		}
+	}
+	return known, rest
+}
+
+func wanted(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		return "a mapping"
+	case reflect.Slice:
+		return "a list"
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	default:
+		return "a number"
+	}
+}
+
+func found(node *yaml.Node) string {
+	switch node.ShortTag() {
+	case "!!map":
+		return "a mapping"
+	case "!!seq":
+		return "a list"
+	case "!!int", "!!float", "!!bool":
+		return node.Value
+	default:
+		return "text"
+	}
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}

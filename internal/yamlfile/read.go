@@ -1,0 +1,150 @@
+// Package yamlfile reads YAML that people type, strictly, and says on which
+// line each fault lies.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits on one file. A ConfigMap holds at most 1 MiB, and a rule is about 40
+// nodes, 6 levels deep.
+const (
+	MaxBytes = 4 << 20
+	maxNodes = 1_000_000 // with aliases expanded
+	maxDepth = 64
+)
+
+// Fault is something wrong at one place in a file.
+type Fault struct {
+	// ID is stable, for programs and for looking the fault up.
+	ID   string
+	Line int
+	// Path leads from the decoded node to the fault, as in "name.as".
+	Path  string
+	Cause string
+	Fix   string
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("line %d: %s", f.Line, f.Cause) }
+
+// Documents parses data into its non-empty documents, with aliases and merge
+// keys expanded, so that callers see only mappings, sequences and scalars.
+func Documents(data []byte) ([]*yaml.Node, *Fault) {
+	if len(data) > MaxBytes {
+		return nil, tooLarge(1, "the file is larger than %d MiB", MaxBytes>>20)
+	}
+	var (
+		documents []*yaml.Node
+		expander  expander
+	)
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, syntaxFault(err, data)
+		}
+		root, fault := expander.expand(document.Content[0], 0)
+		if fault != nil {
+			return nil, fault
+		}
+		if !IsNull(root) {
+			documents = append(documents, root)
+		}
+	}
+}
+
+var (
+	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+func syntaxFault(err error, data []byte) *Fault {
+	parts := syntaxMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil && line == 0 {
+		before, _, _ := bytes.Cut(data, []byte("*"+anchor[1]))
+		line = bytes.Count(before, []byte("\n")) + 1
+	}
+	return &Fault{
+		ID: "yaml/syntax", Line: max(line, 1), Cause: "not valid YAML: " + parts[2],
+		Fix: "check the quotes and the indentation (spaces only) from this line on",
+	}
+}
+
+func tooLarge(line int, format string, limit int) *Fault {
+	return &Fault{ID: "yaml/limit", Line: line, Cause: fmt.Sprintf(format, limit), Fix: "make the file smaller"}
+}
+
+// expander copies a tree without its aliases, counting the nodes that it makes.
+type expander struct{ nodes int }
+
+func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, *Fault) {
+	if e.nodes++; e.nodes > maxNodes {
+		return nil, tooLarge(node.Line, "aliases expand to more than %d values", maxNodes)
+	}
+	if depth > maxDepth {
+		return nil, tooLarge(node.Line, "values are nested more than %d deep", maxDepth)
+	}
+	if node.Kind == yaml.AliasNode {
+		return e.expand(node.Alias, depth+1)
+	}
+	if len(node.Content) == 0 {
+		return node, nil
+	}
+	expanded := *node
+	expanded.Content = make([]*yaml.Node, len(node.Content))
+	for i, child := range node.Content {
+		var fault *Fault
+		if expanded.Content[i], fault = e.expand(child, depth+1); fault != nil {
+			return nil, fault
+		}
+	}
+	if expanded.Kind == yaml.MappingNode {
+		return &expanded, merge(&expanded)
+	}
+	return &expanded, nil
+}
+
+// merge replaces "<<" keys by the pairs that they bring and that the mapping
+// does not set itself.
+func merge(mapping *yaml.Node) *Fault {
+	var own, sources []*yaml.Node
+	lines := map[string]int{}
+	for key, value := range Pairs(mapping) {
+		switch first, repeated := lines[key.Value]; {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			sources = append(sources, value.Content...)
+		case key.Tag == "!!merge":
+			sources = append(sources, value)
+		case repeated:
+			return &Fault{
+				ID: "yaml/repeated-key", Line: key.Line, Fix: "keep one of the two",
+				Cause: fmt.Sprintf("key %q is already set on line %d", key.Value, first),
+			}
+		default:
+			lines[key.Value] = key.Line
+			own = append(own, key, value)
+		}
+	}
+	for _, source := range sources {
+		if source.Kind != yaml.MappingNode {
+			return &Fault{ID: "yaml/type", Line: source.Line, Cause: `"<<" can merge only mappings`, Fix: "name the anchor of a mapping"}
+		}
+		for key, value := range Pairs(source) {
+			if _, set := lines[key.Value]; !set {
+				lines[key.Value] = key.Line
+				own = append(own, key, value)
+			}
+		}
+	}
+	mapping.Content = own
+	return nil
+}

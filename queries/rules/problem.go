@@ -1,0 +1,41 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Problem is something wrong with a config file, and where.
+type Problem struct {
+	// ID is stable, for programs and for looking the problem up.
+	ID   string
+	File string
+	Line int
+	// Subject is the rule or other entry concerned, if there is one.
+	Subject string
+	Cause   string
+	Fix     string
+}
+
+func (p Problem) String() string {
+	text := fmt.Sprintf("%s:%d: ", p.File, p.Line)
+	if p.Subject != "" {
+		text += p.Subject + ": "
+	}
+	text += p.Cause
+	if p.Fix != "" {
+		text += "; " + p.Fix
+	}
+	return text
+}
+
+// Problems is the error of a config that cannot be used. It lists them all.
+type Problems []Problem
+
+func (p Problems) Error() string {
+	lines := make([]string, len(p))
+	for i, problem := range p {
+		lines[i] = problem.String()
+	}
+	return strings.Join(lines, "\n")
+}

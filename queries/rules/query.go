@@ -1,0 +1,168 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"text/template"
+	"text/template/parse"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/promql"
+)
+
+// maxRendered bounds a template's output, in bytes. 50,000 pod names fit.
+const maxRendered = 4 << 20
+
+// Query is a rule's PromQL before a request's matchers are added: plain text,
+// whose every selector gets them, or a template that places them itself.
+type Query struct {
+	// Text is as the user wrote it, under Key.
+	Text, Key string
+	// Opaque is set if a template does more with the matchers than print them,
+	// so that nothing can be proved about its queries.
+	Opaque bool
+
+	plain    *promql.Query
+	template *template.Template
+}
+
+// Plain returns the parsed query, or nil for a template.
+func (q *Query) Plain() *promql.Query { return q.plain }
+
+// PrintsMatchers reports whether a request's matchers appear in the PromQL.
+func (q *Query) PrintsMatchers() bool {
+	return q.plain != nil || strings.Contains(q.Text, "LabelMatchers")
+}
+
+// templateFields are what prometheus-adapter gives a query template.
+type templateFields struct {
+	Series            string
+	LabelMatchers     string
+	LabelValuesByName map[string]string
+	GroupBy           string
+	GroupBySlice      []string
+}
+
+// Render returns the PromQL for a series name, the labels to group by and a
+// request's matchers.
+func (q *Query) Render(series string, groupBy []string, matchers []*labels.Matcher) (string, error) {
+	if q.plain != nil {
+		return q.plain.With(matchers...), nil
+	}
+	printed := make([]string, len(matchers))
+	for i, matcher := range matchers {
+		printed[i] = matcher.String()
+	}
+	fields := templateFields{Series: series, LabelMatchers: strings.Join(printed, ","), GroupBy: strings.Join(groupBy, ","), GroupBySlice: groupBy}
+	var err error
+	if strings.Contains(q.Text, "LabelValuesByName") {
+		if fields.LabelValuesByName, err = bareValues(matchers); err != nil {
+			return "", err
+		}
+	}
+	text, err := execute(q.template, fields)
+	if err != nil {
+		return "", failure.New(failure.BadRule, "%w", err)
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", failure.New(failure.BadRule, "%s is empty", q.Key)
+	}
+	return escapeDots(text, fields.LabelValuesByName), nil
+}
+
+var (
+	// inert text can end no string literal, and only its dots mean anything in a regex.
+	inert        = regexp.MustCompile(`^[A-Za-z0-9_.:@-]*$`)
+	regexMatcher = regexp.MustCompile("[=!]~\\s*(\"[^\"]*\"|'[^']*'|`[^`]*`)")
+)
+
+// bareValues builds .LabelValuesByName. The template prints these unquoted, in
+// a place that we do not know, so a value that needs quoting is refused.
+func bareValues(matchers []*labels.Matcher) (map[string]string, error) {
+	byLabel := make(map[string]string, len(matchers))
+	for _, matcher := range matchers {
+		values := []string{matcher.Value}
+		if matcher.Type == labels.MatchRegexp || matcher.Type == labels.MatchNotRegexp {
+			values = strings.Split(strings.ReplaceAll(matcher.Value, `\.`, "."), "|")
+		}
+		for _, value := range values {
+			if !inert.MatchString(value) {
+				return nil, failure.New(failure.BadRequest, "%q cannot be put into a query that uses .LabelValuesByName", value)
+			}
+		}
+		byLabel[matcher.Name] = strings.Join(values, "|")
+	}
+	return byLabel, nil
+}
+
+// escapeDots stops bare values that the template put into a regex matcher from
+// acting as wildcards. "[.]" means the same within every kind of quote.
+func escapeDots(query string, bare map[string]string) string {
+	for _, value := range bare {
+		if strings.Contains(value, ".") {
+			query = regexMatcher.ReplaceAllStringFunc(query, func(matcher string) string {
+				return strings.ReplaceAll(matcher, value, strings.ReplaceAll(value, ".", "[.]"))
+			})
+		}
+	}
+	return query
+}
+
+func (e *entry) templateQuery(key, text string) *Query {
+	parsed, err := parseTemplate(key, text)
+	if err != nil {
+		e.fail("rule/template", err.Error(), "", key)
+		return nil
+	}
+	query := &Query{Text: text, Key: key, Opaque: opaque(parsed), template: parsed}
+	sample, err := query.Render("series", []string{"pod"}, []*labels.Matcher{labels.MustNewMatcher(labels.MatchEqual, "namespace", "a")})
+	switch {
+	case strings.TrimSpace(text) == "":
+		e.warn("rule/no-query", key+" is missing, so every read fails", "add it", key)
+	case err != nil:
+		e.warn("rule/template", failure.From(err).Message(), "the fields are .Series, .LabelMatchers, .LabelValuesByName, .GroupBy and .GroupBySlice", key)
+	default:
+		if _, err := promql.Parse(sample); err != nil {
+			e.warn("rule/dialect", fmt.Sprintf("%s is not PromQL (%v), so it is sent as it is and never shared", key, err), "", key)
+		}
+	}
+	return query
+}
+
+func opaque(t *template.Template) bool {
+	if len(t.Templates()) > 1 {
+		return true
+	}
+	for _, node := range t.Root.Nodes {
+		if action, ok := node.(*parse.ActionNode); ok && action.Pipe.String() == ".LabelMatchers" {
+			continue
+		}
+		if node.Type() != parse.NodeText && strings.Contains(node.String(), ".Label") {
+			return true
+		}
+	}
+	return false
+}
+
+func parseTemplate(name, text string) (*template.Template, error) {
+	return template.New(name).Delims("<<", ">>").Parse(text)
+}
+
+func execute[Fields any](t *template.Template, fields Fields) (string, error) {
+	var out boundedText
+	err := t.Execute(&out, fields)
+	return out.text.String(), err
+}
+
+type boundedText struct{ text strings.Builder }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > maxRendered {
+		return 0, errors.New("the template's output is larger than 4 MiB")
+	}
+	return b.text.Write(p)
+}
