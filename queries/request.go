@@ -61,6 +61,8 @@ type Result struct {
 	// Partial is set when the backend answered from part of its data. Such
 	// readings may justify a scale-up and nothing else.
 	Partial *failure.Error
+	// Warnings are oddities that changed no reading's meaning.
+	Warnings []string
 	// Window is the span over which resource usage was measured.
 	Window time.Duration
 	// Source names the rule or the provider that answered.

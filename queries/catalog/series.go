@@ -1,0 +1,138 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+const (
+	// remember is how long a series name stays known after its last sample.
+	remember = 24 * time.Hour
+	// A failed discovery is tried again after firstRetry, then twice as late
+	// each time, up to lastRetry.
+	firstRetry, lastRetry = time.Second, 15 * time.Second
+	// A request for an unknown metric brings a discovery forward, but to no
+	// sooner after the last than minGap, nor than idleFactor times its duration.
+	minGap, idleFactor = 5 * time.Second, 50
+)
+
+// Discoverer finds the names of the series that match a selector, each with
+// those of its label names that are wanted.
+type Discoverer interface {
+	Discover(ctx context.Context, selector string, lookback time.Duration, wanted func(label string) bool) (map[string][]string, error)
+}
+
+type selectorKey struct{ backend, seriesQuery string }
+
+// selector is one seriesQuery on one backend, shared by the rules that name it.
+type selector struct {
+	selectorKey
+	rules []*rules.Rule
+	tried chan struct{} // closed when the first attempt has ended
+	hurry chan struct{}
+
+	// Guarded by the catalog's mutex. found is replaced, never changed.
+	found map[string]series
+	err   error
+}
+
+// series is what is known of one series name.
+type series struct {
+	labels []string
+	seen   time.Time
+	paused bool // absent from the last discovery
+}
+
+func (s *selector) wants(label string) bool {
+	return slices.ContainsFunc(s.rules, func(rule *rules.Rule) bool {
+		_, overridden := rule.Labels.Overrides[label]
+		_, templated := rule.Labels.ToResource(label)
+		return rule.API == rules.Custom && (overridden || templated)
+	})
+}
+
+func (s *selector) pending() bool {
+	select {
+	case <-s.tried:
+		return false
+	default:
+		return true
+	}
+}
+
+// watch repeats a selector's discovery until ctx ends. Each selector has its
+// own goroutine, so that a slow or broken one holds up no other.
+func (c *Catalog) watch(ctx context.Context, s *selector) {
+	var wanted func(string) bool
+	if slices.ContainsFunc(s.rules, func(rule *rules.Rule) bool { return rule.API == rules.Custom }) {
+		wanted = s.wants
+	}
+	for retry := firstRetry; ; {
+		start := time.Now()
+		found, err := c.options.Backends[s.backend].Discover(ctx, s.seriesQuery, c.options.Lookback, wanted)
+		if ctx.Err() != nil {
+			return
+		}
+		c.record(ctx, s, found, err)
+
+		next, soonest := c.options.Relist, max(minGap, idleFactor*time.Since(start))
+		if err != nil {
+			next, soonest, retry = min(next, retry), firstRetry, min(2*retry, lastRetry)
+		} else {
+			retry = firstRetry
+		}
+		soonest = min(soonest, next)
+		if !pause(ctx, soonest, nil) || !pause(ctx, next-soonest, s.hurry) {
+			return
+		}
+	}
+}
+
+// pause waits for d or for cut, and reports whether ctx is still alive.
+func pause(ctx context.Context, d time.Duration, cut <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-cut:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (c *Catalog) record(ctx context.Context, s *selector, found map[string][]string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// What a partial answer names does exist.
+	if s.err = err; err == nil || len(found) > 0 {
+		s.found = remembered(s.found, found, time.Now())
+	}
+	first := s.pending()
+	c.rebuild(ctx, s)
+	if first {
+		close(s.tried)
+	}
+}
+
+// remembered joins a discovery with what earlier ones found, so that a metric
+// does not vanish because its series pause.
+func remembered(earlier map[string]series, found map[string][]string, now time.Time) map[string]series {
+	all := make(map[string]series, len(found))
+	for name, old := range earlier {
+		if now.Sub(old.seen) < remember {
+			old.paused = true
+			all[name] = old
+		}
+	}
+	for name, labels := range found {
+		labels = slices.Concat(labels, all[name].labels)
+		slices.Sort(labels)
+		all[name] = series{labels: slices.Compact(labels), seen: now}
+	}
+	return all
+}
+
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

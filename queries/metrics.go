@@ -1,0 +1,26 @@
+package queries
+
+import (
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+var reads = metrics.NewCounterVec(&metrics.CounterOpts{
+	Name: "trimtab_reads_total",
+	Help: `Reads of a metric, by API callers and by the scaling loop. kind is "ok" or the kind of failure.`,
+}, []string{"api", "kind"})
+
+func init() { legacyregistry.MustRegister(reads) }
+
+func countRead(api rules.API, result Result, err error) {
+	kind := "ok"
+	if err != nil {
+		kind = failure.From(err).Kind.Label()
+	} else if result.Partial != nil {
+		kind = failure.Partial.Label()
+	}
+	reads.WithLabelValues(string(api), kind).Inc()
+}

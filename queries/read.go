@@ -1,0 +1,138 @@
+package queries
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/share"
+)
+
+// Lookup returns the metric that would answer a request, whatever its Names.
+func (e *Engine) Lookup(ctx context.Context, request Request) (catalog.Entry, error) {
+	return e.current.Load().lookup(ctx, request)
+}
+
+// Read answers a request. Its error is always a *failure.Error.
+func (e *Engine) Read(ctx context.Context, request Request) (Result, error) {
+	result, err := e.read(ctx, request)
+	countRead(request.API, result, err)
+	if err != nil {
+		return result, failure.From(err)
+	}
+	return result, nil
+}
+
+func (e *Engine) read(ctx context.Context, request Request) (Result, error) {
+	g := e.current.Load()
+	entry, err := g.lookup(ctx, request)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Source: entry.Rule.String(), Window: entry.Rule.Window}
+	ask, err := askFor(entry, request)
+	if err != nil || request.API != rules.External && len(request.Names) == 0 {
+		return result, err
+	}
+	answer, err := e.reader.Read(ctx, g.source(entry), ask)
+	result.Queries, result.Partial = answer.Queries, answer.Partial
+	if err != nil {
+		return result, inRule(entry.Rule, err)
+	}
+	reply := reply{entry: entry, ask: ask, answer: answer, result: &result}
+	if request.API == rules.External {
+		err = reply.external()
+	} else {
+		err = reply.objects()
+	}
+	return result, err
+}
+
+// inRule names the rule in a failure that is the rule's own fault.
+func inRule(rule *rules.Rule, err error) error {
+	if cause := failure.From(err); cause.Kind == failure.BadRule || cause.Kind == failure.QueryFailed {
+		return failure.New(cause.Kind, "%s: %w", rule, cause.Unwrap())
+	}
+	return err
+}
+
+func (g *generation) lookup(ctx context.Context, request Request) (catalog.Entry, error) {
+	entry, err := g.catalog.Lookup(ctx, request.API, request.Resource, request.Metric)
+	if err != nil || request.API == rules.External {
+		return entry, err
+	}
+	switch resource := entry.Resource; {
+	case resource.Namespaced && request.Namespace == "":
+		err = failure.New(failure.UnknownMetric, "metric %q describes %s, which must be asked for within a namespace", entry.Name, resource.GroupResource())
+	case request.Namespace != "" && resource.Group == "" && !resource.Namespaced:
+		// Cluster-scoped kinds of other groups do answer within a namespace: an
+		// HPA can ask in no other way, and prometheus-adapter lets it.
+		err = failure.New(failure.UnknownMetric, "metric %q describes %s, which are in no namespace", entry.Name, resource.GroupResource())
+	}
+	return entry, err
+}
+
+// askFor works out the matchers of a request.
+func askFor(entry catalog.Entry, request Request) (share.Ask, error) {
+	rule := entry.Rule
+	ask := share.Ask{ObjectLabel: entry.ObjectLabel, Names: request.Names, Freshness: request.Freshness}
+	if err := checkReaders(entry, request); err != nil {
+		return ask, err
+	}
+	if rule.Scoped() && request.Namespace != "" {
+		if entry.NamespaceLabel == "" {
+			return ask, unmapped(rule, "namespace")
+		}
+		ask.NamespaceLabel, ask.Namespace = entry.NamespaceLabel, request.Namespace
+	}
+	if rule.API != rules.External && entry.ObjectLabel == "" {
+		return ask, unmapped(rule, entry.Resource.Singular)
+	}
+	var err error
+	ask.Selector, err = matchersFor(request.Selector, rule.Query.PrintsMatchers())
+	return ask, err
+}
+
+func checkReaders(entry catalog.Entry, request Request) error {
+	readers := []string{request.Namespace}
+	if entry.Resource.Group == "" && entry.Resource.Resource == "namespaces" {
+		readers = request.Names
+	}
+	if i := slices.IndexFunc(readers, func(namespace string) bool { return !entry.Rule.Allows(namespace) }); i >= 0 {
+		return failure.New(failure.Forbidden, "%s does not list %q in its namespaces", entry.Rule, readers[i])
+	}
+	return nil
+}
+
+func unmapped(rule *rules.Rule, resource string) error {
+	fix := "map one under resources.overrides"
+	if rule.API == rules.External {
+		fix += ", or set resources.namespaced to false"
+	}
+	return failure.New(failure.BadRule, "%s does not say which label holds the %s; %s", rule, resource, fix)
+}
+
+// source returns the same Source for a metric each time, as reuse goes by it.
+func (g *generation) source(entry catalog.Entry) *share.Source {
+	cached, ok := g.sources.Load(entry)
+	if !ok {
+		cached, _ = g.sources.LoadOrStore(entry, newSource(entry, g.backends[entry.Rule.Backend]))
+	}
+	source, _ := cached.(*share.Source)
+	return source
+}
+
+func newSource(entry catalog.Entry, backend Backend) *share.Source {
+	rule := entry.Rule
+	groupBy := slices.DeleteFunc([]string{entry.ObjectLabel, rule.Labels.Container}, func(label string) bool { return label == "" })
+	return &share.Source{
+		Backend: backend, Opaque: rule.Query.Opaque, MaxAge: rule.MaxAge,
+		Render: func(matchers []*labels.Matcher) (string, error) {
+			return rule.Query.Render(entry.Series, groupBy, matchers)
+		},
+	}
+}
