@@ -1,0 +1,60 @@
+// Package adapter serves the custom, external and resource metrics APIs from a
+// queries.Engine, and gives the scaling loop the same values in process.
+package adapter
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
+
+	"trimtab.dev/trimtab/adapter/internal/objects"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// Options say what an Adapter shows to API callers. Read is not affected.
+type Options struct {
+	// Custom, External and Resource turn on one API group each.
+	Custom, External, Resource bool
+	// ListMetrics puts every metric's name into the groups' discovery.
+	ListMetrics bool
+}
+
+// Adapter is the three metrics APIs.
+type Adapter struct {
+	engine  *queries.Engine
+	options Options
+	objects *objects.Finder
+	// cluster is metrics.k8s.io as the cluster serves it, whoever provides that.
+	cluster metricsclient.PodMetricsesGetter
+}
+
+// New returns an Adapter that looks objects up in a cluster until ctx ends.
+func New(ctx context.Context, engine *queries.Engine, cluster *rest.Config, options Options) (*Adapter, error) {
+	metadataClient, err := metadata.NewForConfig(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("creating the metadata client: %w", err)
+	}
+	metricsClient, err := metricsclient.NewForConfig(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("creating the resource metrics client: %w", err)
+	}
+	return &Adapter{engine: engine, options: options, objects: objects.NewFinder(ctx, metadataClient), cluster: metricsClient}, nil
+}
+
+// Read gives the readings that the APIs would serve, or the same failure, with
+// two differences: a partial answer comes marked instead of as an error, and
+// with no resourceRules, resource usage comes from the cluster.
+func (a *Adapter) Read(ctx context.Context, request queries.Request) (queries.Result, error) {
+	switch {
+	case request.API != rules.Resource:
+		return a.engine.Read(ctx, request)
+	case a.hasResourceRules():
+		return a.readUsage(ctx, request)
+	default:
+		return a.readClusterUsage(ctx, request)
+	}
+}

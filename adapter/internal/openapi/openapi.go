@@ -1,0 +1,23 @@
+// Package openapi describes the types of all three metrics APIs.
+package openapi
+
+import (
+	"maps"
+
+	"k8s.io/kube-openapi/pkg/common"
+	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/core"
+	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/custommetrics"
+	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/externalmetrics"
+)
+
+// No library ships definitions for metrics.k8s.io.
+//go:generate go tool openapi-gen --output-dir . --output-file zz_generated.openapi.go --output-pkg trimtab.dev/trimtab/adapter/internal/openapi --report-filename /dev/null k8s.io/metrics/pkg/apis/metrics/v1 k8s.io/metrics/pkg/apis/metrics/v1beta1
+
+// Definitions is a common.GetOpenAPIDefinitions.
+func Definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all := core.GetOpenAPIDefinitions(ref)
+	maps.Copy(all, custommetrics.GetOpenAPIDefinitions(ref))
+	maps.Copy(all, externalmetrics.GetOpenAPIDefinitions(ref))
+	maps.Copy(all, GetOpenAPIDefinitions(ref))
+	return all
+}
