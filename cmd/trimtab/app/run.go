@@ -1,0 +1,86 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/rest"
+
+	"trimtab.dev/trimtab/adapter"
+	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/catalog"
+)
+
+func (o *options) run(ctx context.Context) error {
+	file := &configFile{path: o.configFile}
+	config, err := file.load(ctx)
+	if err != nil {
+		return err
+	}
+	backend, err := o.prometheus.Backend()
+	if err != nil {
+		return err
+	}
+	defer backend.Close()
+	cluster, err := o.base.ClientConfig()
+	if err != nil {
+		return fmt.Errorf("%w; outside a cluster, pass --lister-kubeconfig", err)
+	}
+
+	// Requests are still answered while the server drains, after ctx has ended.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	o.engine.Default = backend
+	if o.engine.Resources, err = catalog.ClusterResources(cluster, o.base.DiscoveryInterval); err != nil {
+		return err
+	}
+	engine, err := queries.NewEngine(serving, config, o.engine)
+	if err != nil {
+		return fmt.Errorf("%s: %w", o.configFile, err)
+	}
+	defer exportRuleStates(engine)()
+	metrics, err := adapter.New(serving, engine, cluster, o.adapter)
+	if err != nil {
+		return err
+	}
+	server, err := o.server(serving, cluster, metrics)
+	if err != nil {
+		return err
+	}
+	if err := o.addReadinessChecks(server, cluster, engine); err != nil {
+		return err
+	}
+	go file.follow(serving, engine)
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
+	return parts.Wait()
+}
+
+func (o *options) server(ctx context.Context, cluster *rest.Config, metrics *adapter.Adapter) (*genericapiserver.GenericAPIServer, error) {
+	if o.registration.Enabled() {
+		// The library's own certificate will not be used: keep it off the disk.
+		o.base.SecureServing.ServerCert.CertDirectory = ""
+	}
+	metrics.Configure(&o.base)
+	config, err := o.base.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
+	if o.registration.Enabled() {
+		keeper, err := registration.Start(ctx, cluster, o.registration)
+		if err != nil {
+			return nil, err
+		}
+		config.GenericConfig.SecureServing.Cert = keeper
+	}
+	server, err := o.base.Server()
+	if err != nil {
+		return nil, err
+	}
+	return server.GenericAPIServer, metrics.Install(server.GenericAPIServer)
+}
