@@ -103,7 +103,7 @@ func spanAlong(path []parser.Node) (span, error) {
 	for i, node := range path {
 		own, err := spanOf(node)
 		if err != nil {
-			return span{}, fmt.Errorf("%s: %w", excerpt(node), err)
+			return span{}, fmt.Errorf("%s: %w", excerpt(node.String()), err)
 		}
 		if i == len(path)-1 && total.length > 0 && !isRange(path[i-1]) {
 			own.length = lookback

@@ -22,7 +22,7 @@ func (q *Query) Confine() error {
 			return nil
 		}
 		if err := confinable(node); err != nil {
-			refusal = fmt.Errorf("%s: %w", excerpt(node), err)
+			refusal = fmt.Errorf("%s: %w", excerpt(node.String()), err)
 		}
 		return refusal
 	})
@@ -104,9 +104,9 @@ func plus(a, b time.Duration) time.Duration {
 }
 
 // excerpt is enough of a node for its author to find it.
-func excerpt(node parser.Node) string {
+func excerpt(node string) string {
 	const length = 60
-	text := []rune(node.String())
+	text := []rune(node)
 	if len(text) > length {
 		return string(text[:length]) + "…"
 	}

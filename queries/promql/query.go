@@ -59,7 +59,7 @@ func Parse(text string) (*Query, error) {
 func parse(text string) (parser.Expr, error) {
 	tree, err := grammar.ParseExpr(text)
 	if err != nil {
-		return nil, err //nolint:wrapcheck // It already says "parse error", and where.
+		return nil, err
 	}
 	if deeperThan(tree, maxDepth) {
 		return nil, fmt.Errorf("the query is nested more than %d deep", maxDepth)

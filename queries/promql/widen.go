@@ -38,6 +38,8 @@ func (k Keys) all() []string {
 // labels: that is the result of the original query with those matchers.
 type Wide struct {
 	Added []string
+	// Mixed says that some selector takes no matchers.
+	Mixed bool
 	form  form
 }
 
@@ -61,7 +63,7 @@ func Widen(text string, keys Keys) (*Wide, error) {
 	case !result.filtered:
 		return nil, errors.New("it does not use the request's matchers, so requests send the same query already")
 	}
-	return &Wide{Added: result.added, form: newForm(tree, w.probed)}, nil
+	return &Wide{Added: result.added, Mixed: len(selectorsOf(tree)) > len(w.probed), form: newForm(tree, w.probed)}, nil
 }
 
 // flow is what is known of a node once it has been widened.
@@ -84,6 +86,7 @@ func (w *widener) visit(node parser.Node) (flow, error) {
 	if selector, ok := node.(*parser.VectorSelector); ok {
 		return w.selector(selector), nil
 	}
+	original := strings.ReplaceAll(node.String(), Probe().String(), "…")
 	var (
 		children []flow
 		filtered flow
@@ -100,10 +103,9 @@ func (w *widener) visit(node parser.Node) (flow, error) {
 	if !filtered.filtered {
 		return flow{}, nil
 	}
-	where := excerpt(node) // Before it is rewritten.
 	out, err := w.combine(node, filtered, children)
 	if err != nil {
-		return flow{}, fmt.Errorf("%s: %w", where, err)
+		return flow{}, fmt.Errorf("%s: %w", excerpt(original), err)
 	}
 	return out, nil
 }

@@ -48,7 +48,7 @@ func (s *Source) runWhole(ctx context.Context, ask Ask, query string) (Answer, e
 	}
 	answer, err := s.run(ctx, strings.ReplaceAll(query, names, factored(ask.ObjectLabel, ask.Names).String()))
 	if errors.Is(err, prometheus.ErrQueryTooLong) {
-		return Answer{}, failure.New(failure.QueryFailed, "the query for %d objects is too long for the backend (%w), and cannot be split: %w",
+		return Answer{}, failure.New(failure.QueryFailed, "with %d objects %w for the backend, and it cannot be split: %w",
 			len(ask.Names), prometheus.ErrQueryTooLong, refusal)
 	}
 	return answer, err
@@ -87,7 +87,7 @@ func (s *Source) runBatch(ctx context.Context, query *promql.Wide, label string,
 func factored(label string, names []string) *labels.Matcher {
 	matcher := oneOf(label, slices.Sorted(slices.Values(names))...)
 	if tree, err := syntax.Parse(matcher.Value, syntax.Perl); err == nil {
-		matcher.Value = tree.String()
+		matcher.Value = strings.ReplaceAll(tree.String(), "(?:)|", "|") // An empty alternative needs no group.
 	}
 	return matcher
 }

@@ -79,7 +79,12 @@ func (s *Source) widen(common []*labels.Matcher, keys promql.Keys) (*promql.Wide
 	if err != nil {
 		return nil, err
 	}
-	return promql.Widen(text, keys)
+	wide, err := promql.Widen(text, keys)
+	if err == nil && s.MaxAge > 0 && wide.Mixed && len(keys.Pinned) > 0 {
+		// Its series would be judged in finer groups than in the narrow query.
+		return nil, errors.New("it has both maxAge and a selector without the request's matchers")
+	}
+	return wide, err
 }
 
 // Explain returns nil if requests like this one can share one query, whatever

@@ -1,0 +1,130 @@
+package share
+
+import (
+	"flag"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/internal/random"
+	"trimtab.dev/trimtab/test/sandbox/promserver"
+)
+
+var rules = flag.Uint64("rules", 1500, "how many rules each property test generates")
+
+func randomWorlds(t *testing.T) []*referee {
+	t.Helper()
+	worlds := make([]*referee, 3)
+	for seed := range worlds {
+		var samples []promserver.Sample
+		source := random.New(uint64(seed))
+		for _, namespace := range append(slices.Clip(random.Namespaces), "") {
+			samples = append(samples, source.Series(namespace, epoch)...)
+		}
+		worlds[seed] = newReferee(t, samples...)
+	}
+	return worlds
+}
+
+// randomAsks returns requests of one shape, for objects or an external metric.
+func randomAsks(source random.Source) []Ask {
+	external, clusterWide := source.IntN(3) == 0, source.IntN(8) == 0
+	key := source.Pick("", "", "code", "code", "namespace", "pod")
+	operator := []labels.MatchType{labels.MatchEqual, labels.MatchEqual, labels.MatchEqual, labels.MatchNotEqual}[source.IntN(4)]
+	values := map[string][]string{"code": random.Codes, "namespace": random.Namespaces, "pod": random.Pods}
+	asks := make([]Ask, 12)
+	for i := range asks {
+		ask := pods(source.Pick(source.Pick(random.Namespaces...), source.Pick(random.Namespaces...), source.Pick("shop", "empty", "void")))
+		if !external {
+			ask.Names = append(source.Some(random.Pods[:3]...), source.Some("gone")...)
+			if len(ask.Names) == 0 {
+				ask.Names = []string{"db"}
+			}
+		}
+		if clusterWide {
+			ask.NamespaceLabel = ""
+		}
+		if key != "" {
+			ask.Selector = []*labels.Matcher{labels.MustNewMatcher(operator, key, source.Pick(values[key]...))}
+		}
+		asks[i] = ask
+	}
+	return asks
+}
+
+// narrow is the answer to a request's own query, with nothing in between.
+func narrow(t *testing.T, source *Source, ask Ask) (Answer, error) {
+	t.Helper()
+	query, _ := source.Render(ask.matchers())
+	answer, err := source.run(t.Context(), query)
+	if err != nil && !failure.Is(err, failure.QueryFailed) {
+		t.Fatal(err)
+	}
+	answer.Queries = []string{query}
+	return answer, err
+}
+
+func TestSharedAnswerEqualsTheNarrowOne(t *testing.T) {
+	worlds := randomWorlds(t)
+	var withValues, withStale uint64
+	for seed := range *rules {
+		generate, world := random.New(seed), worlds[seed%3]
+		text := generate.Query(1 + generate.IntN(3))
+		source, asks := template(world, text), randomAsks(generate)
+		if generate.IntN(4) == 0 {
+			source.MaxAge = 2 * time.Minute
+		}
+		reader, advance := newReader()
+		for _, ask := range asks {
+			_, _ = reader.Read(t.Context(), source, ask) // Only to make the demand known.
+		}
+		advance(freshness)
+		for _, ask := range asks {
+			got, shared, gotErr := reader.readShared(t.Context(), source, ask, true)
+			if !shared {
+				continue
+			}
+			want, wantErr := narrow(t, source, ask)
+			got.Queries = want.Queries
+			if diff := cmp.Diff(want, got, sameSamples); diff != "" || gotErr != nil || wantErr != nil {
+				t.Fatalf("seed %d, maxAge %s: %s\nnarrow error: %v\nshared error: %v\n%s", seed, source.MaxAge, want.Queries[0], wantErr, gotErr, diff)
+			}
+			withValues += uint64(min(len(got.Samples), 1))
+			withStale += uint64(min(len(got.Stale), 1))
+		}
+		world.asked()
+	}
+	t.Logf("%d shared answers had values, and %d stale results", withValues, withStale)
+	if withValues < *rules || withStale < *rules/20 {
+		t.Error("too few answers were shared for the test to mean much")
+	}
+}
+
+func TestBatchesEqualTheWholeQuery(t *testing.T) {
+	world := randomWorlds(t)[0]
+	var batched uint64
+	for seed := range *rules {
+		generate := random.New(seed)
+		source, ask := template(world, generate.Query(2)), pods("shop", "web-1", "db", "gone", "web.1")
+		source.Opaque = true
+		world.maxBytes = 0
+		want, wantErr := narrow(t, source, ask)
+		world.maxBytes = encodedLength(want.Queries[0]) - 1
+		got, err := New(0).Read(t.Context(), source, ask)
+		world.asked()
+		if err != nil {
+			continue // Refusing is always right.
+		}
+		if diff := cmp.Diff(want, got, sameSamples); diff != "" || wantErr != nil {
+			t.Fatalf("seed %d: %s\nnarrow error: %v\n%s", seed, want.Queries[0], wantErr, diff)
+		}
+		batched += uint64(min(len(got.Samples), 1))
+	}
+	if batched < *rules/10 {
+		t.Errorf("only %d batched answers had values", batched)
+	}
+}
