@@ -16,6 +16,7 @@ import (
 	"github.com/aws/smithy-go"
 	"golang.org/x/oauth2"
 
+	"trimtab.dev/trimtab/internal/scrub"
 	"trimtab.dev/trimtab/queries/failure"
 )
 
@@ -74,7 +75,7 @@ func statusFailure(where, method string, resp *http.Response) *failure.Error {
 	}
 
 	err := &statusError{code: resp.StatusCode, text: where + ": " + statusLine(resp), lostBody: resp.Request.Method != method}
-	if detail := scrub(reported.Message, resp.Request); detail != "" {
+	if detail := scrub.Text(reported.Message, resp.Request); detail != "" {
 		err.text += ": " + detail
 	}
 	switch code := resp.StatusCode; {
@@ -109,7 +110,7 @@ func statusLine(resp *http.Response) string {
 
 func describeBody(resp *http.Response, body []byte) string {
 	if target, err := resp.Location(); err == nil {
-		return "a redirect to " + withoutSecrets(target)
+		return "a redirect to " + scrub.URL(target)
 	}
 	if isHTML(resp) {
 		return "an HTML page"
@@ -125,7 +126,7 @@ func isHTML(resp *http.Response) bool {
 func replyFailure(where string, resp *http.Response, err error) *failure.Error {
 	where += ": " + statusLine(resp)
 	if reported, ok := errors.AsType[*apiError](err); ok {
-		return failure.New(kindOf(resp.StatusCode, reported.Type), "%s: %s", where, scrub(reported.Message, resp.Request))
+		return failure.New(kindOf(resp.StatusCode, reported.Type), "%s: %s", where, scrub.Text(reported.Message, resp.Request))
 	}
 	if isHTML(resp) {
 		return failure.New(failure.BadReply, "%s: an HTML page, not the Prometheus API (is the backend's URL right?)", where)
@@ -146,13 +147,13 @@ func (r *replica) transportFailure(ctx context.Context, where string, err error)
 		return failure.New(failure.Timeout, "%s: no answer in time: %w", where, ctx.Err())
 	}
 	if kind, cause, ok := signInFailure(err); ok {
-		return failure.New(kind, "%s: signing in: %s", where, scrub(cause, nil))
+		return failure.New(kind, "%s: signing in: %s", where, scrub.Text(cause, nil))
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Source != nil {
 		// Our own port differs each time, and would make each failure look new.
 		err = network.Err
 	}
-	return failure.New(failure.Unavailable, "%s: %s", where, scrub(err.Error(), nil))
+	return failure.New(failure.Unavailable, "%s: %s", where, scrub.Text(err.Error(), nil))
 }
 
 // signInFailure recognises an error from getting credentials. Of an identity

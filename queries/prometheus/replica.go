@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/api"
 
+	"trimtab.dev/trimtab/internal/scrub"
 	"trimtab.dev/trimtab/queries/failure"
 )
 
@@ -50,7 +51,7 @@ func newReplica(open context.Context, c *Config, address *url.URL, transport htt
 		header: header,
 		client: client,
 		stream: &http.Client{Transport: transport, CheckRedirect: redirect},
-		shown:  strings.TrimRight(withoutSecrets(address), "/"),
+		shown:  strings.TrimRight(scrub.URL(address), "/"),
 	}
 	r.liveness = liveness{open: open, timeout: c.Timeout, probe: r.probe}
 	return r, nil
@@ -118,7 +119,7 @@ func exchange[T any](ctx context.Context, r *replica, method string, c call, dec
 		return reply[T]{}, replyFailure(where, resp, err)
 	}
 	if got.missing != "" {
-		got.missing = scrub(got.missing, resp.Request)
+		got.missing = scrub.Text(got.missing, resp.Request)
 	}
 	return got, nil
 }

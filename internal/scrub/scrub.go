@@ -1,4 +1,5 @@
-package prometheus
+// Package scrub makes what another server said fit to show to API callers.
+package scrub
 
 import (
 	"net/http"
@@ -18,21 +19,26 @@ const (
 )
 
 var (
+	// Any other header or parameter came from a config, and may be a secret.
+	publicHeaders    = []string{"Accept", "Accept-Encoding", "Content-Type", "User-Agent"}
+	publicParameters = []string{"query", "match[]", "start", "end", "step", "timeout", "labelSelector", "metricLabelSelector"}
+
 	urlInText = regexp.MustCompile(`https?://[^\s"'<>]+`)
 	// tokenLike finds the pieces of a secret that was echoed cut short.
 	tokenLike = regexp.MustCompile(`[A-Za-z0-9_+/-]{12,}`)
 )
 
-func withoutSecrets(u *url.URL) string {
+// URL is u without its user, password and parameters.
+func URL(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-// scrub makes text from elsewhere fit to show to API callers: one short line,
-// without control characters or the credentials that req, if any, carried.
-func scrub(text string, req *http.Request) string {
+// Text returns one short line, without control characters or the credentials
+// that req, if any, carried.
+func Text(text string, req *http.Request) string {
 	text = urlInText.ReplaceAllStringFunc(text, func(found string) string {
 		if u, err := url.Parse(found); err == nil {
-			return withoutSecrets(u)
+			return URL(u)
 		}
 		return redacted
 	})
@@ -67,7 +73,7 @@ func secretsOf(req *http.Request) []string {
 	}
 	var values []string
 	for name, sent := range req.Header {
-		if !slices.Contains([]string{"Accept", "Accept-Encoding", "Content-Type", "User-Agent"}, name) {
+		if !slices.Contains(publicHeaders, name) {
 			values = append(values, sent...)
 		}
 	}
@@ -75,7 +81,7 @@ func secretsOf(req *http.Request) []string {
 		values = append(values, token)
 	}
 	for name, sent := range req.URL.Query() {
-		if !slices.Contains([]string{"query", "match[]", "start", "end", "step", "timeout"}, name) {
+		if !slices.Contains(publicParameters, name) {
 			values = append(values, sent...)
 		}
 	}
