@@ -10,17 +10,20 @@ import (
 	"k8s.io/client-go/rest"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
+	"trimtab.dev/trimtab/adapter/forward"
 	"trimtab.dev/trimtab/adapter/internal/objects"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/rules"
 )
 
-// Options say what an Adapter shows to API callers. Read is not affected.
+// Options configure an Adapter. What is hidden from API callers can still be Read.
 type Options struct {
 	// Custom, External and Resource turn on one API group each.
 	Custom, External, Resource bool
 	// ListMetrics puts every metric's name into the groups' discovery.
 	ListMetrics bool
+	// Providers are asked for the metrics that no rule serves, until Apply.
+	Providers []rules.Provider
 }
 
 // Adapter is the three metrics APIs.
@@ -28,6 +31,7 @@ type Adapter struct {
 	engine  *queries.Engine
 	options Options
 	objects *objects.Finder
+	router  *forward.Router
 	// cluster is metrics.k8s.io as the cluster serves it, whoever provides that.
 	cluster metricsclient.PodMetricsesGetter
 }
@@ -42,13 +46,22 @@ func New(ctx context.Context, engine *queries.Engine, cluster *rest.Config, opti
 	if err != nil {
 		return nil, fmt.Errorf("creating the resource metrics client: %w", err)
 	}
-	return &Adapter{engine: engine, options: options, objects: objects.NewFinder(ctx, metadataClient), cluster: metricsClient}, nil
+	router := forward.NewRouter(cluster)
+	commit, err := router.Prepare(ctx, options.Providers)
+	if err != nil {
+		return nil, err
+	}
+	commit()
+	return &Adapter{engine: engine, options: options, objects: objects.NewFinder(ctx, metadataClient), router: router, cluster: metricsClient}, nil
 }
 
 // Read gives the readings that the APIs would serve, or the same failure, with
 // two differences: a partial answer comes marked instead of as an error, and
 // with no resourceRules, resource usage comes from the cluster.
 func (a *Adapter) Read(ctx context.Context, request queries.Request) (queries.Result, error) {
+	if d := a.detour(ctx, request); d != nil {
+		return d.read(ctx)
+	}
 	switch {
 	case request.API != rules.Resource:
 		return a.engine.Read(ctx, request)

@@ -50,6 +50,10 @@ func customRequest(namespace string, info provider.CustomMetricInfo, metricSelec
 // readCustom reads for the request's Names or, with none, for its Objects. The
 // metric is looked up first, so that only a served resource is ever watched.
 func (a *Adapter) readCustom(ctx context.Context, request queries.Request) (catalog.Resource, queries.Result, error) {
+	if d := a.detour(ctx, request); d != nil {
+		result, err := d.read(ctx)
+		return d.resource, result, err
+	}
 	entry, err := a.engine.Lookup(ctx, request)
 	if err == nil && request.Names == nil {
 		query := objects.Query{Labels: request.Objects}
@@ -63,7 +67,7 @@ func (a *Adapter) readCustom(ctx context.Context, request queries.Request) (cata
 		request.Names = names(found)
 	}
 	// If the lookup failed, so does this, and it is counted.
-	result, err := a.Read(ctx, request)
+	result, err := a.engine.Read(ctx, request)
 	return entry.Resource, result, err
 }
 

@@ -28,6 +28,7 @@ func (a *Adapter) Configure(base *cmd.AdapterBase) {
 
 // Install adds what custom-metrics-apiserver does not serve.
 func (a *Adapter) Install(server *genericapiserver.GenericAPIServer) error {
+	server.Handler.FullHandlerChain = a.router.RefuseLoops(server.Handler.FullHandlerChain)
 	if !a.options.Resource {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"trimtab.dev/trimtab/queries/catalog"
 	"trimtab.dev/trimtab/queries/failure"
@@ -15,6 +16,11 @@ import (
 // Lookup returns the metric that would answer a request, whatever its Names.
 func (e *Engine) Lookup(ctx context.Context, request Request) (catalog.Entry, error) {
 	return e.current.Load().lookup(ctx, request)
+}
+
+// Resolve returns a resource as the cluster names it.
+func (e *Engine) Resolve(resource schema.GroupResource) (catalog.Resource, error) {
+	return e.options.Resources.Resolve(resource)
 }
 
 // Read answers a request. Its error is always a *failure.Error.

@@ -14,7 +14,8 @@ import (
 
 // Config is a compiled config file.
 type Config struct {
-	Backends []prometheus.Config
+	Backends  []prometheus.Config
+	Providers []Provider
 	// Rules are in rising precedence: of two that serve one name, the later wins.
 	Rules []*Rule
 	// Warnings are problems that spoil at most their own rule, and that
@@ -26,6 +27,7 @@ type Config struct {
 // that a fault names its entry and hides no other.
 type sections struct {
 	Backends      []yaml.Node `yaml:"backends"`
+	Providers     []yaml.Node `yaml:"providers"`
 	Rules         []yaml.Node `yaml:"rules"`
 	ExternalRules []yaml.Node `yaml:"externalRules"`
 	ResourceRules yaml.Node   `yaml:"resourceRules"`
@@ -79,6 +81,7 @@ func (c *compiler) compile(root *yaml.Node) {
 
 	c.backends = []string{DefaultBackend}
 	c.each("backends", file.Backends, c.backend)
+	c.each("providers", file.Providers, c.provider)
 	c.each("rules", file.Rules, func(e *entry) { c.add(e, e.discoveredRule(Custom)) })
 	c.each("externalRules", file.ExternalRules, func(e *entry) { c.add(e, e.discoveredRule(External)) })
 	c.each("metrics", file.Metrics, func(e *entry) { c.add(e, e.namedRule()) })

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"trimtab.dev/trimtab/adapter"
 	"trimtab.dev/trimtab/internal/yamlfile"
-	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/rules"
 )
 
@@ -65,12 +65,12 @@ func (f *configFile) parse(ctx context.Context) (*rules.Config, error) {
 	return config, nil
 }
 
-// follow gives the engine each new version of the file until ctx ends.
-func (f *configFile) follow(ctx context.Context, engine *queries.Engine) {
+// follow gives the adapter each new version of the file until ctx ends.
+func (f *configFile) follow(ctx context.Context, metrics *adapter.Adapter) {
 	configCurrent.Set(1)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if f.changed() {
-			f.reload(ctx, engine)
+			f.reload(ctx, metrics)
 		}
 	}, pollInterval)
 }
@@ -83,10 +83,10 @@ func (f *configFile) changed() bool {
 	return f.seen.equal(before) && !f.seen.equal(f.tried)
 }
 
-func (f *configFile) reload(ctx context.Context, engine *queries.Engine) {
+func (f *configFile) reload(ctx context.Context, metrics *adapter.Adapter) {
 	config, err := f.parse(ctx)
 	if err == nil {
-		err = engine.Apply(ctx, config)
+		err = metrics.Apply(ctx, config)
 	}
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Config not reloaded; the last good one still serves", "file", f.path)

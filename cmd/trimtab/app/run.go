@@ -42,6 +42,7 @@ func (o *options) run(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", o.configFile, err)
 	}
 	defer exportRuleStates(engine)()
+	o.adapter.Providers = config.Providers
 	metrics, err := adapter.New(serving, engine, cluster, o.adapter)
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := o.addReadinessChecks(server, cluster, engine); err != nil {
 		return err
 	}
-	go file.follow(serving, engine)
+	go file.follow(serving, metrics)
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
