@@ -2,3 +2,5 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- trimtab.dev_autoscalers.yaml
+- trimtab.dev_metricrules.yaml

@@ -22,6 +22,8 @@ type namedSpec struct {
 	options        `yaml:",inline"`
 }
 
+const defaultNamespaceLabel = "namespace"
+
 var (
 	// validName is a metric name that survives as one segment of a URL.
 	validName     = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:|-]{0,252}$`)
@@ -33,9 +35,13 @@ func (e *entry) namedRule() *Rule {
 	if !ok {
 		return nil
 	}
+	return e.named(spec)
+}
+
+func (e *entry) named(spec namedSpec) *Rule {
 	rule := e.rule(External, spec.options)
 	rule.Name = spec.Name
-	rule.Labels = Labels{Namespace: cmp.Or(spec.NamespaceLabel, "namespace"), Object: spec.ObjectLabel}
+	rule.Labels = Labels{Namespace: cmp.Or(spec.NamespaceLabel, defaultNamespaceLabel), Object: spec.ObjectLabel}
 	if spec.Resource != "" {
 		rule.API, rule.Resource = Custom, schema.ParseGroupResource(strings.ToLower(spec.Resource))
 	}

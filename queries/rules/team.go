@@ -1,0 +1,144 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"go.yaml.in/yaml/v3"
+
+	"trimtab.dev/trimtab/internal/yamlfile"
+	"trimtab.dev/trimtab/queries/promql"
+	"trimtab.dev/trimtab/queries/rules/v1alpha1"
+)
+
+// The limits on a team's rules.
+const (
+	// MaxTeamRules is for all the MetricRules of one namespace together.
+	MaxTeamRules      = 100
+	maxTeamQueryBytes = 4 << 10
+	maxTeamReach      = 24 * time.Hour
+)
+
+// TeamPolicy is what the administrator lets a MetricRule say. Whether its
+// backend, resource and name may be used depends on the config and the cluster
+// of the moment, and is for the engine to tell.
+type TeamPolicy struct {
+	// NamespaceLabels are trusted to hold a series' namespace, and the first is
+	// the default. None means "namespace" alone. A team that could choose freely
+	// would pick a label that other teams' series share.
+	NamespaceLabels []string
+}
+
+// TeamRule is one entry of a MetricRule. If it has Problems, its Rule has no
+// Query, and only tells which metric was meant.
+type TeamRule struct {
+	*Rule
+	Problems Problems
+}
+
+// Compile returns a TeamRule for each entry of an object, in their order.
+func (p TeamPolicy) Compile(object *v1alpha1.MetricRule) []TeamRule {
+	compiled := make([]TeamRule, len(object.Spec.Metrics))
+	for i, metric := range object.Spec.Metrics {
+		e := teamEntry("", object.Name, i, nil)
+		compiled[i] = p.compile(e, object.Namespace, e.specOf(metric))
+	}
+	return compiled
+}
+
+// CompileManifest is Compile for a document of yamlfile.Documents, so that
+// problems have a file and a line. It looks at spec.metrics alone.
+func (p TeamPolicy) CompileManifest(file string, manifest *yaml.Node) []TeamRule {
+	metadata := func(key string) string {
+		return cmp.Or(yamlfile.Find(manifest, "metadata", key), &yaml.Node{}).Value
+	}
+	var compiled []TeamRule
+	for i, node := range yamlfile.Items(yamlfile.Find(manifest, "spec", "metrics")) {
+		e := teamEntry(file, metadata("name"), i, node)
+		if spec, ok := decode[namedSpec](e); ok {
+			compiled = append(compiled, p.compile(e, cmp.Or(metadata("namespace"), "default"), spec))
+		} else {
+			compiled = append(compiled, TeamRule{&Rule{ID: e.id, Name: e.name(), node: node}, e.errors})
+		}
+	}
+	return compiled
+}
+
+// teamEntry has a compiler of its own, so that its problems are its alone.
+func teamEntry(file, object string, index int, node *yaml.Node) *entry {
+	c := &compiler{file: file}
+	return c.entry(fmt.Sprintf("metricrule/%s metrics[%d]", object, index), node)
+}
+
+func (e *entry) specOf(metric v1alpha1.Metric) namedSpec {
+	maxAge, err := model.ParseDuration(cmp.Or(metric.MaxAge, "0"))
+	if err != nil {
+		e.fail("yaml/value", "maxAge: "+err.Error(), "write, for instance, 2m")
+	}
+	return namedSpec{
+		Name: metric.Name, Resource: metric.Resource, Query: metric.Query,
+		NamespaceLabel: metric.NamespaceLabel, ObjectLabel: metric.ObjectLabel,
+		options: options{Backend: metric.Backend, WhenMissing: metric.WhenMissing, MaxAge: maxAge},
+	}
+}
+
+func (p TeamPolicy) compile(e *entry, namespace string, spec namedSpec) TeamRule {
+	trusted := p.NamespaceLabels
+	if len(trusted) == 0 {
+		trusted = []string{defaultNamespaceLabel}
+	}
+	spec.NamespaceLabel = cmp.Or(spec.NamespaceLabel, trusted[0])
+	if !slices.Contains(trusted, spec.NamespaceLabel) {
+		e.fail("team/namespace-label", fmt.Sprintf("label %q is not trusted to hold the namespace", spec.NamespaceLabel),
+			fmt.Sprintf("use one of %q, or ask for it to be added to --team-namespace-labels", trusted), "namespaceLabel")
+	}
+	if spec.Namespaces != nil {
+		e.fail("team/namespaces", "a MetricRule serves only its own namespace",
+			"remove namespaces, or ask for the rule to be put in the config file", "namespaces")
+	}
+	e.backends = []string{cmp.Or(spec.Backend, DefaultBackend)}
+	rule := e.named(spec)
+	rule.Namespaces = []string{namespace}
+	if rule.Query != nil {
+		e.checkCost(rule)
+		e.confine(rule.Query, labels.MustNewMatcher(labels.MatchEqual, spec.NamespaceLabel, namespace))
+	}
+	if e.failed {
+		rule.Query = nil
+	}
+	return TeamRule{rule, e.errors}
+}
+
+func (e *entry) checkCost(rule *Rule) {
+	if size := len(strings.TrimSpace(rule.Query.Text)); size > maxTeamQueryBytes {
+		e.fail("team/limit", fmt.Sprintf("the query is %d bytes long, and the limit is %d", size, maxTeamQueryBytes),
+			"move part of it into a recording rule", "query")
+	}
+	if reach := rule.Query.plain.Reach(); reach > maxTeamReach {
+		e.fail("team/limit", fmt.Sprintf("the query reads %s back, and the limit is %s", model.Duration(reach), model.Duration(maxTeamReach)),
+			"shorten its ranges and offsets, or use a recording rule", "query")
+	}
+	if rule.MaxAge > maxTeamReach {
+		e.fail("team/limit", fmt.Sprintf("maxAge is %s, and the limit is %s", model.Duration(rule.MaxAge), model.Duration(maxTeamReach)), "", "maxAge")
+	}
+}
+
+// confine makes the namespace matcher part of the query itself. Whatever a
+// request or a shared query adds later can then only narrow it.
+func (e *entry) confine(query *Query, namespace *labels.Matcher) {
+	if err := query.plain.Confine(); err != nil {
+		e.fail("team/confinement", "query: "+err.Error(), "", "query")
+	}
+	if e.failed {
+		return
+	}
+	var err error
+	if query.plain, err = promql.Parse(query.plain.With(namespace)); err != nil {
+		e.fail("team/limit", "with the namespace added to each selector, "+err.Error(), "use fewer selectors", "query")
+	}
+}
