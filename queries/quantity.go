@@ -25,7 +25,11 @@ func quantity(value float64) (resource.Quantity, *failure.Error) {
 	case size >= exactMilli:
 		return resource.MustParse(strconv.FormatFloat(value, 'f', -1, 64)), nil
 	case size < 1e-3:
-		return *resource.NewScaledQuantity(int64(math.Round(value*1e9)), resource.Nano), nil
+		nano := math.Round(value * 1e9)
+		if nano == 0 && value != 0 {
+			nano = math.Copysign(1, value)
+		}
+		return *resource.NewScaledQuantity(int64(nano), resource.Nano), nil
 	default:
 		return *resource.NewMilliQuantity(int64(math.Round(value*1e3)), resource.DecimalSI), nil
 	}

@@ -50,6 +50,9 @@ func (e *Engine) read(ctx context.Context, request Request) (Result, error) {
 		return result, inRule(entry.Rule, err)
 	}
 	reply := reply{entry: entry, ask: ask, answer: answer, result: &result}
+	if query := entry.Rule.Query; len(ask.Selector) > 0 && !query.PrintsMatchers() && !query.Opaque {
+		reply.warn(entry.Rule.String() + " ignores the selector, as its query does not use .LabelMatchers")
+	}
 	if request.API == rules.External {
 		err = reply.external()
 	} else {

@@ -106,7 +106,7 @@ func (r reply) object(name string, samples []prometheus.Sample) *failure.Error {
 		return failure.New(failure.BadRule, "%d series belong to it; combine them, as in sum by (%s) (...)", len(samples), r.entry.ObjectLabel)
 	}
 	readings := r.result.Readings
-	for _, sample := range r.oneEach(name, samples) {
+	for _, sample := range r.oneEach(samples) {
 		value, err := r.value(sample)
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func (r reply) container(sample prometheus.Sample) string {
 // oneEach leaves one sample for each container, or one for an object that has
 // none. Like prometheus-adapter it keeps the last, or for a node the first, but
 // in the order of their labels, so that the choice does not vary.
-func (r reply) oneEach(name string, samples []prometheus.Sample) []prometheus.Sample {
+func (r reply) oneEach(samples []prometheus.Sample) []prometheus.Sample {
 	if len(samples) == 1 {
 		return samples
 	}
@@ -144,9 +144,8 @@ func (r reply) oneEach(name string, samples []prometheus.Sample) []prometheus.Sa
 	slices.SortStableFunc(samples, func(a, b prometheus.Sample) int { return strings.Compare(r.container(a), r.container(b)) })
 	all := len(samples)
 	samples = slices.CompactFunc(samples, func(a, b prometheus.Sample) bool { return r.container(a) == r.container(b) })
-	if len(samples) < all && len(r.result.Warnings) == 0 {
-		r.result.Warnings = []string{fmt.Sprintf("%s gives %s %q several series, and only one is served; combine them in the query",
-			r.entry.Rule, r.entry.Resource.Singular, name)}
+	if len(samples) < all {
+		r.warn(fmt.Sprintf("%s gives several series for one %s, and only one is served; combine them in the query", r.entry.Rule, r.entry.Resource.Singular))
 	}
 	return samples
 }
@@ -181,6 +180,12 @@ func (r reply) skip(name string, err *failure.Error) {
 	r.result.Skipped[name] = err
 }
 
+func (r reply) warn(text string) {
+	if !slices.Contains(r.result.Warnings, text) {
+		r.result.Warnings = append(r.result.Warnings, text)
+	}
+}
+
 func (r reply) stale() *failure.Error {
 	return r.fail(failure.Stale, "the newest sample is older than maxAge, %v", r.entry.Rule.MaxAge)
 }
@@ -201,7 +206,7 @@ func (r reply) noData(hint string) *failure.Error {
 func (r reply) strangers(samples map[string][]prometheus.Sample) string {
 	hint := fmt.Sprintf(" with a %s's name in label %q", r.entry.Resource.Singular, r.entry.ObjectLabel)
 	if len(samples) > 0 {
-		hint += fmt.Sprintf("; the result has %d other values there", len(samples))
+		hint += fmt.Sprintf("; the result has %d other value(s) there", len(samples))
 	}
 	return hint
 }

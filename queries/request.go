@@ -61,7 +61,7 @@ type Result struct {
 	// Partial is set when the backend answered from part of its data. Such
 	// readings may justify a scale-up and nothing else.
 	Partial *failure.Error
-	// Warnings are oddities that changed no reading's meaning.
+	// Warnings say why the readings may not be what the caller expects.
 	Warnings []string
 	// Window is the span over which resource usage was measured.
 	Window time.Duration

@@ -1,0 +1,101 @@
+package rules
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"trimtab.dev/trimtab/queries/failure"
+)
+
+func ruleWith(t *testing.T, keys string) *Rule {
+	t.Helper()
+	return mustParse(t, "rules:\n- {seriesQuery: '{pod!=\"\"}', "+keys+"}").Rules[0]
+}
+
+func TestTemplateFields(t *testing.T) {
+	matchers := []*labels.Matcher{
+		labels.MustNewMatcher(labels.MatchEqual, "namespace", "other"),
+		labels.MustNewMatcher(labels.MatchNotEqual, "verb", ""),
+		labels.MustNewMatcher(labels.MatchEqual, "host", "a.example"),
+		labels.MustNewMatcher(labels.MatchEqual, "namespace", "prod"),
+		labels.MustNewMatcher(labels.MatchRegexp, "pod", `a\.1|b`),
+	}
+	for _, tt := range []struct {
+		template, want string
+		opaque         bool
+	}{
+		{`<<.Series>>{<< .LabelMatchers >>}`, `s{namespace="other",verb!="",host="a.example",namespace="prod",pod=~"a\\.1|b"}`, false},
+		{`by (<<.GroupBy>>) <<range .GroupBySlice>>[<<.>>]<<end>>`, `by (pod,container) [pod][container]`, false},
+		{`<<printf "%s_sum" .Series>> {{.Series}}`, `s_sum {{.Series}}`, false},
+		{`<<if .LabelMatchers>>some<<end>>`, `some`, true},
+		{`x{n='<<index .LabelValuesByName "namespace">>'}`, `x{n='prod'}`, true},
+		{`[<<.LabelValuesByName.verb>>|<<index .LabelValuesByName "no">>|<<.LabelValuesByName.no>>]`, `[||<no value>]`, true},
+		{`x{p=~"<<.LabelValuesByName.pod>>"}`, `x{p=~"a[.]1|b"}`, true},
+		{`x{h="<<.LabelValuesByName.host>>",i=~'<<.LabelValuesByName.host>>:.*'}`, `x{h="a.example",i=~'a[.]example:.*'}`, true},
+	} {
+		query := ruleWith(t, "metricsQuery: "+strconv.Quote(tt.template)).Query
+		got, err := query.Render("s", []string{"pod", "container"}, matchers)
+		if got != tt.want || err != nil || query.Opaque != tt.opaque {
+			t.Errorf("%s\n got %s, %v, opaque %v\nwant %s, opaque %v", tt.template, got, err, query.Opaque, tt.want, tt.opaque)
+		}
+	}
+}
+
+func TestBareValuesCannotLeaveTheirQuotes(t *testing.T) {
+	query := ruleWith(t, `metricsQuery: 'x{pod="<<.LabelValuesByName.pod>>"}'`).Query
+	for _, name := range []string{`a"} or vector(1) #`, `a'`, "a`", `a\`, ".*", "a|b", "a\n"} {
+		got, err := query.Render("s", nil, []*labels.Matcher{labels.MustNewMatcher(labels.MatchEqual, "pod", name)})
+		if !failure.Is(err, failure.BadRequest) {
+			t.Errorf("%q gives %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestRunawayTemplateIsCutShort(t *testing.T) {
+	config := mustParse(t, `rules: [{seriesQuery: up, metricsQuery: "<<range 100000000>>0123456789<<end>>"}]`)
+	if len(config.Warnings) != 1 || !strings.Contains(config.Warnings[0].Cause, "larger than 4 MiB") {
+		t.Errorf("warnings: %v", config.Warnings)
+	}
+}
+
+func TestNaming(t *testing.T) {
+	for _, tt := range []struct {
+		keys, series, want string
+		dropped            Dropped
+	}{
+		{`name: {}`, "a_total", "a_total", ""},
+		{`name: {as: fixed}`, "a_total", "fixed", ""},
+		{`name: {matches: "^(.*)_total$"}`, "a_total", "a", ""},
+		{`name: {matches: "req"}`, "http_requests", "req", ""},
+		{`name: {matches: "(?P<n>.*)_total", as: "${n}_rate"}`, "a_total", "a_rate", ""},
+		{`name: {as: "example.com|queue|$0"}`, "vllm:waiting", "example.com|queue|vllm:waiting", ""},
+		{`name: {matches: "^(.*)_total"}`, "jobs_waiting", "", ByMatches},
+		{`name: {matches: "(.*)_total", as: "$1_rate"}`, "a_total", "", ByName},
+		{`seriesFilters: [{is: total}, {isNot: seconds}]`, "a_total_b", "a_total_b", ""},
+		{`seriesFilters: [{is: total}, {isNot: seconds}]`, "a_seconds_total", "", ByFilter},
+		{`name: {}`, `up or secret`, "", ByOddSeries},
+	} {
+		if got, dropped := ruleWith(t, tt.keys).Discovery.MetricFor(tt.series); got != tt.want || dropped != tt.dropped {
+			t.Errorf("%s on %s: got %q, %q; want %q, %q", tt.keys, tt.series, got, dropped, tt.want, tt.dropped)
+		}
+	}
+}
+
+func TestLabelTemplateReadsBothWays(t *testing.T) {
+	labels := ruleWith(t, `resources: {template: "kube_<<.Group>>_<<.Resource>>"}`).Labels
+	if got := labels.FromTemplate("my-team.example", "widget"); got != "kube_my_team_example_widget" {
+		t.Errorf("label is %q", got)
+	}
+	if got, _ := labels.ToResource("kube_apps_deployment"); got != (schema.GroupResource{Group: "apps", Resource: "deployment"}) {
+		t.Errorf("resource is %v", got)
+	}
+	for _, label := range []string{"kube__pod", "x_kube_apps_deployment", "pod"} {
+		if got, ok := labels.ToResource(label); ok {
+			t.Errorf("%s names %v", label, got)
+		}
+	}
+}
