@@ -5,9 +5,13 @@ SHELL := bash
 # Programs that `make tools` installs come before those of the machine.
 export PATH := $(CURDIR)/.tools/lint/bin:$(CURDIR)/.tools/controlplane/bin:$(PATH)
 
+VERSION ?= v$(shell sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
+# The server is built for those of Linux. Each compiles Kubernetes anew.
+PLATFORMS ?= linux/amd64 darwin/arm64 windows/amd64
+
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build trimtab and trimtabctl into bin/
@@ -17,6 +21,36 @@ build: ## Build trimtab and trimtabctl into bin/
 .PHONY: test
 test: ## Run the unit, sandbox and end-to-end tests
 	go test -vet=off -count=1 -timeout 20m ./...
+
+.PHONY: race
+race: ## Run the tests of the concurrent packages under the race detector
+	go test -race -short -vet=off -timeout 30m ./adapter/... ./queries/... ./scaler/... ./cmd/trimtab/...
+
+.PHONY: drills
+drills: ## Break a running installation in many ways (about 6 minutes)
+	go test -vet=off -count=1 -timeout 30m -v ./test/drills -run TestDrills -drills
+
+.PHONY: soak
+soak: ## Check that memory and goroutines stay flat for 20 minutes
+	go test -vet=off -count=1 -timeout 40m -v ./test/drills -run TestSoak -soak 20m
+
+# The flags are those of the Dockerfile, so that the two share a build cache.
+.PHONY: dist
+dist: ## Build versioned archives for PLATFORMS into dist/
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+	  os=$${platform%/*} arch=$${platform#*/}; name=trimtab-$(VERSION)-$$os-$$arch; \
+	  mkdir -p dist/$$name; cp -R $(wildcard README.md LICENSE) docs manifests dist/$$name; \
+	  programs=./cmd/trimtabctl; [ $$os != linux ] || programs+=" ./cmd/trimtab"; \
+	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath \
+	    -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$(VERSION)" -o dist/$$name/ $$programs; \
+	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz >SHA256SUMS
+
+.PHONY: release-test
+release-test: dist ## Try the archives, go install and the Dockerfile's build
+	go test -vet=off -count=1 -timeout 30m -v ./test/release -version $(VERSION)
 
 .PHONY: lint
 lint: ## Run go vet, golangci-lint and shellcheck

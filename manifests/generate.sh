@@ -26,3 +26,4 @@ render config.yaml
 render certificate.yaml
 render server.yaml
 render apiservices.yaml --set apiServices.createdByServer=false
+render monitoring.yaml --set monitoring.serviceMonitor=true,monitoring.alerts=true

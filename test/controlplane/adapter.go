@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509/pkix"
 	"encoding/base64"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -113,6 +116,27 @@ func (a *Adapter) SetConfig(t testing.TB, config string) {
 // Get reads a path straight from the adapter, as the administrator. Unless the
 // status is 200 it returns an error along with the body.
 func (a *Adapter) Get(path string) ([]byte, error) { return get(a.client, a.URL+path) }
+
+// Metric returns the sum over the series of one of the adapter's own metrics.
+func (a *Adapter) Metric(name string) (float64, error) {
+	body, err := a.Get("/metrics")
+	if err != nil {
+		return 0, err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
+	if err != nil {
+		return 0, err
+	}
+	if families[name] == nil {
+		return 0, fmt.Errorf("the adapter exports no %s", name)
+	}
+	var sum float64
+	for _, series := range families[name].GetMetric() {
+		sum += series.GetGauge().GetValue() + series.GetCounter().GetValue()
+	}
+	return sum, nil
+}
 
 const serviceManifest = `
 apiVersion: v1
