@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"encoding"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -17,24 +18,37 @@ import (
 // unknown key and every value of the wrong type, not only the first. A field of
 // type yaml.Node takes anything, to be decoded later.
 func Decode[T any](node *yaml.Node) (T, []Fault) {
-	var (
-		value T
-		check checker
-	)
+	return decode[T](node, yamlTags)
+}
+
+// dialect is how a type says which keys it has, and how it is filled.
+type dialect struct {
+	tag  string
+	fill func(node *yaml.Node, target any) error
+}
+
+var yamlTags = dialect{"yaml", (*yaml.Node).Decode}
+
+func decode[T any](node *yaml.Node, d dialect) (T, []Fault) {
+	var value T
+	check := checker{dialect: d}
 	if IsNull(node) {
 		return value, nil
 	}
 	check.value(node, reflect.TypeFor[T](), "", nil)
 	if len(check.faults) == 0 {
 		// What is left to fail is a type's own validation.
-		if err := node.Decode(&value); err != nil {
+		if err := d.fill(node, &value); err != nil {
 			check.faults = []Fault{{ID: "yaml/value", Line: node.Line, Cause: err.Error()}}
 		}
 	}
 	return value, check.faults
 }
 
-type checker struct{ faults []Fault }
+type checker struct {
+	dialect
+	faults []Fault
+}
 
 // fields maps the keys of a struct to their types.
 type fields map[string]reflect.Type
@@ -46,6 +60,8 @@ func (c *checker) value(node *yaml.Node, t reflect.Type, path string, outer fiel
 	}
 	switch {
 	case IsNull(node) || t == reflect.TypeFor[yaml.Node]():
+	case c.tag == jsonTags.tag && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+		c.leaf(node, t, path)
 	case node.Kind == yaml.MappingNode && t.Kind() == reflect.Struct:
 		c.mapping(node, t, path, outer)
 	case node.Kind == yaml.MappingNode && t.Kind() == reflect.Map:
@@ -62,7 +78,7 @@ func (c *checker) value(node *yaml.Node, t reflect.Type, path string, outer fiel
 }
 
 func (c *checker) mapping(node *yaml.Node, t reflect.Type, path string, outer fields) {
-	known, rest := fieldsOf(t)
+	known, rest := c.fieldsOf(t)
 	for key, value := range Pairs(node) {
 		switch field, ok := known[key.Value]; {
 		case ok:
@@ -91,7 +107,7 @@ func unknownKey(key *yaml.Node, path string, known, outer fields) Fault {
 
 func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
 	target := reflect.New(t)
-	err := node.Decode(target.Interface())
+	err := c.fill(node, target.Interface())
 	if err == nil {
 		return
 	}
@@ -102,7 +118,7 @@ func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
 		// The value is left out: it may be a secret under the wrong key.
 		fault.Cause = fmt.Sprintf("want %s, found %s", wanted(t), found(node))
 	}
-	if t.Kind() == reflect.String && node.Style == yaml.FlowStyle {
+	if t.Kind() == reflect.String && (node.Style == yaml.FlowStyle || node.Kind == yaml.ScalarNode) {
 		fault.Fix = "put the value in single quotes"
 	}
 	c.faults = append(c.faults, fault)
@@ -111,22 +127,23 @@ func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
 // parsesItself reports whether a type such as a duration has errors of its own.
 func parsesItself(target reflect.Value) bool {
 	_, text := reflect.TypeAssert[encoding.TextUnmarshaler](target)
-	return text || target.Elem().Kind() != reflect.Struct && target.MethodByName("UnmarshalYAML").IsValid()
+	_, object := reflect.TypeAssert[json.Unmarshaler](target)
+	return text || object || target.Elem().Kind() != reflect.Struct && target.MethodByName("UnmarshalYAML").IsValid()
 }
 
 // fieldsOf returns the keys of a struct and, if it has an inline map, the type
 // that all other keys hold.
-func fieldsOf(t reflect.Type) (known fields, rest reflect.Type) {
+func (d dialect) fieldsOf(t reflect.Type) (known fields, rest reflect.Type) {
 	known = fields{}
 	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-		inline := strings.Contains(options, "inline")
+		name, options, _ := strings.Cut(field.Tag.Get(d.tag), ",")
+		inline := strings.Contains(options, "inline") || d.tag == jsonTags.tag && field.Anonymous && name == ""
 		switch {
 		case name == "-" || !field.IsExported() && !field.Anonymous:
 		case inline && field.Type.Kind() == reflect.Map:
 			rest = field.Type.Elem()
 		case inline:
-			inner, _ := fieldsOf(field.Type)
+			inner, _ := d.fieldsOf(field.Type)
 			maps.Copy(known, inner)
 		case name == "":
 			known[strings.ToLower(field.Name)] = field.Type
@@ -147,6 +164,8 @@ func wanted(t reflect.Type) string {
 		return "text"
 	case reflect.Bool:
 		return "true or false"
+	case reflect.Int32:
+		return "a whole number below 2147483648"
 	default:
 		return "a number"
 	}

@@ -2,6 +2,8 @@ package yamlfile
 
 import (
 	"iter"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -62,4 +64,28 @@ func pair(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 		}
 	}
 	return nil, nil
+}
+
+// LineAt is Line for a path such as "spec.metrics[0].type".
+func LineAt(node *yaml.Node, path string) int {
+	line := node.Line
+	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(Items(node)) {
+			node = node.Content[i]
+			line = node.Line
+		} else if key, value := pair(node, step); key != nil {
+			node, line = value, key.Line
+		} else {
+			break
+		}
+	}
+	return line
+}
+
+// Text is the value of the scalar that Find finds, or "".
+func Text(node *yaml.Node, keys ...string) string {
+	if node = Find(node, keys...); IsNull(node) {
+		return ""
+	}
+	return node.Value
 }

@@ -1,0 +1,159 @@
+// Package files reads rules and autoscalers as people keep them: bare, in
+// Kubernetes objects, in Helm values and in GitOps wrappers around those. Every
+// line number that it gives is a line of the user's own file.
+package files
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"trimtab.dev/trimtab/internal/yamlfile"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+)
+
+// File is what one file holds.
+type File struct {
+	Name string
+	// Configs are the server configs, each without its faulty entries.
+	Configs []*Config
+	// Autoscalers include the HorizontalPodAutoscalers, converted.
+	Autoscalers []*Autoscaler
+	// Objects are all its Kubernetes objects, of whatever kind.
+	Objects []Object
+	// Problems kept a part of the file from being read.
+	Problems rules.Problems
+}
+
+// Object is a Kubernetes object in a file, without its status.
+type Object struct {
+	Type            schema.GroupVersionKind
+	Namespace, Name string
+	Node            *yaml.Node
+}
+
+func (o Object) String() string { return strings.TrimSpace(o.Type.Kind + " " + o.Name) }
+
+// Line is where a field such as "spec.metrics[0]" stands, or its nearest parent.
+func (o Object) Line(path string) int { return yamlfile.LineAt(o.Node, path) }
+
+// Read reads the named file, or stdin for "-". What is wrong inside the file is
+// no error: see Err.
+func Read(name string, stdin io.Reader) (*File, error) {
+	name, data, err := Contents(name, stdin)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(name, data), nil
+}
+
+// Contents returns what to call a file in messages, and enough of its bytes for
+// the YAML parser to see whether it is too large.
+func Contents(name string, stdin io.Reader) (string, []byte, error) {
+	source := stdin
+	if name == "-" {
+		name = "<stdin>"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return name, nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, yamlfile.MaxBytes+1))
+	return name, data, err
+}
+
+// Parse is Read for a file's contents.
+func Parse(name string, data []byte) *File {
+	f := &File{Name: name}
+	documents, fault := yamlfile.Documents(data)
+	if fault != nil {
+		f.report("", *fault)
+	}
+	for _, document := range documents {
+		f.document(document)
+	}
+	return f
+}
+
+// Err returns the file's Problems, or nil if it has none.
+func (f *File) Err() error {
+	if len(f.Problems) == 0 {
+		return nil
+	}
+	return f.Problems
+}
+
+func (f *File) document(node *yaml.Node) {
+	kind := yamlfile.Text(node, "kind")
+	switch {
+	case strings.HasSuffix(kind, "List"):
+		for _, item := range yamlfile.Items(yamlfile.Find(node, "items")) {
+			f.object(item)
+		}
+	case kind != "" || yamlfile.Find(node, "apiVersion") != nil:
+		f.object(node)
+	case isValues(node):
+		f.values(node)
+	default:
+		f.config(node)
+	}
+}
+
+func (f *File) object(node *yaml.Node) {
+	object := Object{
+		Type:      schema.FromAPIVersionAndKind(yamlfile.Text(node, "apiVersion"), yamlfile.Text(node, "kind")),
+		Namespace: yamlfile.Text(node, "metadata", "namespace"), Name: yamlfile.Text(node, "metadata", "name"),
+		Node: without(node, "status"),
+	}
+	f.Objects = append(f.Objects, object)
+	switch group, kind := object.Type.Group, object.Type.Kind; {
+	case kind == "" || object.Type.Version == "":
+		f.report(object.String(), yamlfile.Fault{ID: "object/kind", Line: node.Line, Cause: "an object needs both apiVersion and kind", Fix: "add the one that is missing"})
+	case kind == hpaKind && group != v1alpha1.GroupVersion.Group:
+		f.hpa(object)
+	case kind == v1alpha1.Kind && (group == v1alpha1.GroupVersion.Group || group == hpaGroup):
+		f.autoscaler(object)
+	case kind == "ConfigMap":
+		f.configMap(object)
+	case kind == "HelmRelease":
+		f.helmRelease(object)
+	case kind == "Application" && group == "argoproj.io":
+		f.application(object)
+	}
+}
+
+func (f *File) report(subject string, faults ...yamlfile.Fault) {
+	f.Problems = append(f.Problems, Problems(f.Name, subject, faults)...)
+}
+
+// Problems places faults in a file.
+func Problems(file, subject string, faults []yamlfile.Fault) rules.Problems {
+	var problems rules.Problems
+	for _, fault := range faults {
+		if fault.Path != "" {
+			fault.Cause = fmt.Sprintf("%s: %s", fault.Path, fault.Cause)
+		}
+		problems = append(problems, rules.Problem{ID: fault.ID, File: file, Line: fault.Line, Subject: subject, Cause: fault.Cause, Fix: fault.Fix})
+	}
+	return problems
+}
+
+// without returns a mapping that lacks the keys.
+func without(mapping *yaml.Node, keys ...string) *yaml.Node {
+	rest := &yaml.Node{Kind: yaml.MappingNode, Line: mapping.Line}
+	for key, value := range yamlfile.Pairs(mapping) {
+		if !slices.Contains(keys, key.Value) {
+			rest.Content = append(rest.Content, key, value)
+		}
+	}
+	return rest
+}

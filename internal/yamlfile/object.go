@@ -1,0 +1,62 @@
+package yamlfile
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var jsonTags = dialect{"json", func(node *yaml.Node, target any) error { return json.Unmarshal(JSON(node), target) }}
+
+// DecodeObject is Decode for a Kubernetes type, which has json tags.
+func DecodeObject[T any](node *yaml.Node) (T, []Fault) { return decode[T](node, jsonTags) }
+
+// oldBool is what kubectl, which reads YAML 1.1, also takes for true or false.
+var oldBool = regexp.MustCompile(`^(y|Y|yes|Yes|YES|on|On|ON|n|N|no|No|NO|off|Off|OFF)$`)
+
+// JSON converts a node of Documents as kubectl would.
+func JSON(node *yaml.Node) json.RawMessage {
+	switch node.Kind {
+	case yaml.MappingNode:
+		members := map[string]json.RawMessage{}
+		for key, value := range Pairs(node) {
+			members[key.Value] = JSON(value)
+		}
+		return marshal(members)
+	case yaml.SequenceNode:
+		items := make([]json.RawMessage, len(node.Content))
+		for i, item := range node.Content {
+			items[i] = JSON(item)
+		}
+		return marshal(items)
+	default:
+		return scalarJSON(node)
+	}
+}
+
+func scalarJSON(node *yaml.Node) json.RawMessage {
+	var (
+		truth  bool
+		whole  int64
+		number float64
+	)
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
+		return json.RawMessage("null")
+	case (tag == "!!bool" || node.Style == 0 && oldBool.MatchString(node.Value)) && node.Decode(&truth) == nil:
+		return marshal(truth)
+	case tag == "!!int" && node.Decode(&whole) == nil:
+		return marshal(whole)
+	case (tag == "!!int" || tag == "!!float") && node.Decode(&number) == nil && marshal(number) != nil:
+		return marshal(number)
+	default:
+		return marshal(node.Value)
+	}
+}
+
+// marshal returns nil for NaN and the infinities, all that can fail here.
+func marshal[T any](value T) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
+}
