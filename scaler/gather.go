@@ -16,12 +16,22 @@ import (
 	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
 	"trimtab.dev/trimtab/scaler/decide"
+	"trimtab.dev/trimtab/scaler/internal/cluster"
 )
 
 // Metrics is where the loop reads its metrics.
 type Metrics interface {
 	Read(ctx context.Context, request queries.Request) (queries.Result, error)
 }
+
+// Mapper finds the resource of a kind, as any meta.RESTMapper does.
+type Mapper interface {
+	RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error)
+}
+
+// timeToAct is taken off the age at which a shared answer may be reused, so that
+// a change is acted on within two intervals, the write included.
+const timeToAct = 250 * time.Millisecond
 
 // Workload is an Autoscaler's target as it is now.
 type Workload struct {
@@ -43,7 +53,7 @@ type Read struct {
 // Gather reads a policy's metrics, all at once, and returns the input for a
 // decision; the caller sets its Now. A failure is part of the input. The mapper
 // is needed only for Object metrics.
-func Gather(ctx context.Context, source Metrics, mapper meta.RESTMapper, policy *decide.Policy, workload Workload) (*decide.Input, []Read) {
+func Gather(ctx context.Context, source Metrics, mapper Mapper, policy *decide.Policy, workload Workload) (*decide.Input, []Read) {
 	metrics := policy.Metrics()
 	in := &decide.Input{
 		Replicas:       workload.Replicas,
@@ -59,7 +69,7 @@ func Gather(ctx context.Context, source Metrics, mapper meta.RESTMapper, policy 
 		}
 		var err error
 		if r.Request, err = requestFor(&policy.Spec().Metrics[i], metric, mapper, &workload); err == nil {
-			r.Request.Freshness = policy.Spec().Interval.Duration
+			r.Request.Freshness = policy.Spec().Interval.Duration - timeToAct
 			r.Result, err = source.Read(ctx, r.Request)
 		}
 		if err != nil {
@@ -79,7 +89,7 @@ func Gather(ctx context.Context, source Metrics, mapper meta.RESTMapper, policy 
 	return in, reads
 }
 
-func requestFor(spec *autoscalingv2.MetricSpec, metric *decide.Metric, mapper meta.RESTMapper, workload *Workload) (request queries.Request, err error) {
+func requestFor(spec *autoscalingv2.MetricSpec, metric *decide.Metric, mapper Mapper, workload *Workload) (request queries.Request, err error) {
 	request = queries.Request{API: rules.Custom, Metric: metric.Name, Namespace: workload.Namespace}
 	if metric.PerPod() {
 		request.Resource, request.Objects = schema.GroupResource{Resource: "pods"}, workload.Selector
@@ -109,8 +119,8 @@ func requestFor(spec *autoscalingv2.MetricSpec, metric *decide.Metric, mapper me
 
 // describe points a request at an object. A Namespace always means the
 // Autoscaler's own, so that it cannot read another's metrics.
-func describe(request *queries.Request, object autoscalingv2.CrossVersionObjectReference, mapper meta.RESTMapper) error {
-	kind := groupKind(object)
+func describe(request *queries.Request, object autoscalingv2.CrossVersionObjectReference, mapper Mapper) error {
+	kind := cluster.GroupKind(object)
 	if kind == (schema.GroupKind{Kind: "Namespace"}) {
 		request.Resource, request.Names, request.Namespace = schema.GroupResource{Resource: "namespaces"}, []string{request.Namespace}, ""
 		return nil
@@ -121,10 +131,6 @@ func describe(request *queries.Request, object autoscalingv2.CrossVersionObjectR
 	}
 	request.Resource, request.Names = mapping.Resource.GroupResource(), []string{object.Name}
 	return nil
-}
-
-func groupKind(ref autoscalingv2.CrossVersionObjectReference) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 }
 
 func readingOf(metric *decide.Metric, pods []decide.Pod, result *queries.Result) decide.Reading {

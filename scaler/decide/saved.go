@@ -77,6 +77,7 @@ func (p *Policy) Save(h *History, settle time.Duration) *v1alpha1.History {
 	slices.SortFunc(changes, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
 	saved := &v1alpha1.History{
 		Time:         microTime(h.last),
+		Replicas:     h.replicas,
 		Highs:        saveMarks(h.highs, h.last, p.down.window),
 		Lows:         saveMarks(h.lows, h.last, p.up.window),
 		Changes:      saveMarks(changes, h.last, max(p.up.memory, p.down.memory, p.settings.SyncPeriod)),
@@ -93,9 +94,9 @@ func (p *Policy) Save(h *History, settle time.Duration) *v1alpha1.History {
 	return saved
 }
 
-// Restore returns the history with which to take over at now. From nil, it is
-// that of a new Autoscaler.
-func (p *Policy) Restore(saved *v1alpha1.History, now time.Time) *History {
+// Restore returns the history with which to take over a workload of that size.
+// From nil, it is that of a new Autoscaler.
+func (p *Policy) Restore(saved *v1alpha1.History, now time.Time, replicas int32) *History {
 	if saved == nil {
 		return &History{}
 	}
@@ -104,14 +105,20 @@ func (p *Policy) Restore(saved *v1alpha1.History, now time.Time) *History {
 	for _, change := range restoreMarks(saved.Changes) {
 		p.remember(h, change)
 	}
-	h.begin(now.UnixNano(), 0)
+	h.begin(now.UnixNano(), replicas)
 	h.end(now.UnixNano(), saved.Holding)
-	h.highs.push(mark{h.last, saved.StandingHigh}, p.down.window+1, highest)
-	h.lows.push(mark{h.last, saved.StandingLow}, p.up.window, lowest)
+	high, low := saved.StandingHigh, saved.StandingLow
+	if replicas != saved.Replicas {
+		// The last leader may have scaled, and died before it could say so.
+		high, low = max(high, replicas), min(low, replicas)
+		p.Scaled(h, now, saved.Replicas, replicas)
+	}
+	h.highs.push(mark{h.last, high}, p.down.window+1, highest)
+	h.lows.push(mark{h.last, low}, p.up.window, lowest)
 	if saved.FailingSince != nil {
 		h.failing = spell{true, saved.FailingSince.UnixNano()}
 	}
-	if saved.IdleSince != nil {
+	if saved.IdleSince != nil && replicas <= saved.Replicas {
 		h.idle = spell{true, saved.IdleSince.UnixNano()}
 	}
 	return h

@@ -125,6 +125,8 @@ type Step struct {
 type History struct {
 	// When it was saved.
 	Time metav1.MicroTime `json:"time"`
+	// The workload's size at that time.
+	Replicas int32 `json:"replicas"`
 	// The proposals that may yet be the highest in the scale-down window.
 	// +listType=atomic
 	// +optional

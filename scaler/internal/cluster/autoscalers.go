@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/tools/cache"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+)
+
+// Target identifies a workload, whichever version names it.
+type Target string
+
+// TargetOf returns the Target for a reference made in that namespace.
+func TargetOf(namespace string, ref autoscalingv2.CrossVersionObjectReference) Target {
+	return Target(namespace + "/" + GroupKind(ref).String() + "/" + ref.Name)
+}
+
+// GroupKind is the kind of a reference, without its version.
+func GroupKind(ref autoscalingv2.CrossVersionObjectReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+}
+
+// Autoscalers follows the Autoscalers. Those it returns must not be changed, and
+// lack the parts of the status that every decision writes anew.
+type Autoscalers struct {
+	clients *Clients
+	mirror  *mirror[*v1alpha1.Autoscaler]
+}
+
+// WatchAutoscalers calls changed for each Autoscaler that is added, deleted or
+// given a new spec, until ctx ends. It returns once it knows them all.
+func WatchAutoscalers(ctx context.Context, clients *Clients, changed func(cache.ObjectName)) (*Autoscalers, error) {
+	client := gentype.NewClientWithList(v1alpha1.Resource.Resource, clients.autoscalers, runtime.NewParameterCodec(Scheme), metav1.NamespaceAll,
+		func() *v1alpha1.Autoscaler { return &v1alpha1.Autoscaler{} },
+		func() *v1alpha1.AutoscalerList { return &v1alpha1.AutoscalerList{} })
+	m := newMirror(ctx, client, &v1alpha1.Autoscaler{}, trimAutoscaler, func(a *v1alpha1.Autoscaler) []string {
+		return []string{string(TargetOf(a.Namespace, a.Spec.ScaleTargetRef))}
+	})
+	notify := func(object any) {
+		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
+			changed(name)
+		}
+	}
+	_, err := m.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		DeleteFunc: notify,
+		UpdateFunc: func(before, after any) {
+			if !SameSpec(before.(*v1alpha1.Autoscaler), after.(*v1alpha1.Autoscaler)) {
+				notify(after)
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Autoscalers{clients, m}, m.wait(ctx)
+}
+
+// SameSpec reports whether a and b are one generation of one object.
+func SameSpec(a, b *v1alpha1.Autoscaler) bool {
+	return a != nil && b != nil && a.UID == b.UID && a.Generation == b.Generation
+}
+
+func trimAutoscaler(a *v1alpha1.Autoscaler) *v1alpha1.Autoscaler {
+	a.ManagedFields, a.Annotations, a.Labels = nil, nil, nil
+	a.Status.Decision, a.Status.CurrentMetrics = nil, nil
+	return a
+}
+
+// Get returns the Autoscaler of that name, or nil.
+func (a *Autoscalers) Get(name cache.ObjectName) *v1alpha1.Autoscaler {
+	object, _ := a.mirror.get(name)
+	return object
+}
+
+// Of returns the Autoscalers of a workload.
+func (a *Autoscalers) Of(target Target) []*v1alpha1.Autoscaler {
+	return a.mirror.indexed(string(target))
+}
+
+// Current reports whether the Autoscalers are being watched just now.
+func (a *Autoscalers) Current() bool { return a.mirror.current() }
+
+// WriteStatus replaces the status of the Autoscaler with that name and UID. The
+// leader is the status's only writer, so it needs no resource version, and an
+// edit of the spec cannot make it conflict.
+func (a *Autoscalers) WriteStatus(ctx context.Context, name cache.ObjectName, uid types.UID, status *v1alpha1.AutoscalerStatus) error {
+	encoded, err := json.Marshal(status)
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, uid, encoded)
+	return a.clients.autoscalers.Patch(types.JSONPatchType).Timeout(requestTimeout).
+		Namespace(name.Namespace).Resource(v1alpha1.Resource.Resource).Name(name.Name).SubResource("status").
+		Body(patch).Do(ctx).Error()
+}

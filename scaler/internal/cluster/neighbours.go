@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Neighbours follows the other autoscalers that act on workloads.
+type Neighbours struct {
+	horizontal *mirror[*HPA]
+	vertical   *mirror[*VPA]
+}
+
+// WatchNeighbours follows them until ctx ends. It returns once it knows every
+// HorizontalPodAutoscaler; VerticalPodAutoscalers need not be installed.
+func WatchNeighbours(ctx context.Context, clients *Clients) (*Neighbours, error) {
+	vpas := schema.GroupVersionResource{Group: "autoscaling.k8s.io", Version: "v1", Resource: "verticalpodautoscalers"}
+	n := &Neighbours{
+		horizontal: newMirror(ctx, clients.Kube.AutoscalingV2().HorizontalPodAutoscalers(metav1.NamespaceAll),
+			&autoscalingv2.HorizontalPodAutoscaler{}, trimHPA, func(h *HPA) []string { return []string{string(h.target)} }),
+		vertical: newMirror(ctx, clients.dynamic.Resource(vpas), &unstructured.Unstructured{}, trimVPA, func(v *VPA) []string {
+			return []string{string(TargetOf(v.Namespace, v.Spec.TargetRef))}
+		}),
+	}
+	return n, n.horizontal.wait(ctx)
+}
+
+// HPA is a HorizontalPodAutoscaler.
+type HPA struct {
+	metav1.ObjectMeta
+
+	Desired int32
+	// Owner is its controller, such as "ScaledObject orders", or empty.
+	Owner  string
+	target Target
+}
+
+func trimHPA(full *autoscalingv2.HorizontalPodAutoscaler) *HPA {
+	hpa := &HPA{ObjectMeta: identity(full), Desired: full.Status.DesiredReplicas, target: TargetOf(full.Namespace, full.Spec.ScaleTargetRef)}
+	if owner := metav1.GetControllerOfNoCopy(full); owner != nil {
+		hpa.Owner = owner.Kind + " " + owner.Name
+	}
+	return hpa
+}
+
+func (h *HPA) String() string {
+	if h.Owner != "" {
+		return "HorizontalPodAutoscaler " + h.Name + " (owned by " + h.Owner + ")"
+	}
+	return "HorizontalPodAutoscaler " + h.Name
+}
+
+// HPA returns a workload's HorizontalPodAutoscaler, or nil. Of several, it is the
+// first by name.
+func (n *Neighbours) HPA(target Target) *HPA {
+	hpas := n.horizontal.indexed(string(target))
+	if len(hpas) == 0 {
+		return nil
+	}
+	return slices.MinFunc(hpas, func(a, b *HPA) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// VPA is the part of a VerticalPodAutoscaler that says what it changes.
+type VPA struct {
+	metav1.ObjectMeta `json:"-"`
+
+	Spec struct {
+		TargetRef    autoscalingv2.CrossVersionObjectReference `json:"targetRef"`
+		UpdatePolicy struct {
+			UpdateMode string `json:"updateMode"`
+		} `json:"updatePolicy"`
+		ResourcePolicy struct {
+			ContainerPolicies []containerPolicy `json:"containerPolicies"`
+		} `json:"resourcePolicy"`
+	}
+}
+
+type containerPolicy struct {
+	ContainerName       string   `json:"containerName"`
+	Mode                string   `json:"mode"`
+	ControlledResources []string `json:"controlledResources"`
+}
+
+func trimVPA(full *unstructured.Unstructured) *VPA {
+	vpa := &VPA{ObjectMeta: identity(full)}
+	if spec, ok := full.Object["spec"].(map[string]any); ok {
+		// What cannot be read stays empty: the VPA only ever causes a warning.
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &vpa.Spec)
+	}
+	return vpa
+}
+
+// VPAs returns a workload's VerticalPodAutoscalers.
+func (n *Neighbours) VPAs(target Target) []*VPA { return n.vertical.indexed(string(target)) }
+
+// Changes reports whether it sets a container's request for cpu or memory.
+func (v *VPA) Changes(container, resource string) bool {
+	var policy containerPolicy
+	for _, candidate := range v.Spec.ResourcePolicy.ContainerPolicies {
+		if candidate.ContainerName == container || (candidate.ContainerName == "*" && policy.ContainerName == "") {
+			policy = candidate
+		}
+	}
+	return v.Spec.UpdatePolicy.UpdateMode != "Off" && policy.Mode != "Off" &&
+		(policy.ControlledResources == nil || slices.Contains(policy.ControlledResources, resource))
+}

@@ -1,0 +1,177 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
+)
+
+const (
+	// Reads are limited by rate, since a kind that cannot be watched is polled.
+	readsPerSecond = 300
+	// Requests in flight. Writes have no other limit: they are why the loop exists.
+	concurrentReads, concurrentWrites = 16, 32
+	// refusalLasts is how long a refused read stands, if its object does not change.
+	refusalLasts = 15 * time.Second
+)
+
+// Scales reads and writes scale subresources. Those cannot be watched, and where
+// a kind keeps its replicas is its own affair, so Scales watches the objects'
+// metadata and reads a scale again only when its resource version moves.
+type Scales struct {
+	clients       *Clients
+	kinds         *Kinds
+	watch         func(schema.GroupVersionResource) *mirror[*metav1.ObjectMeta]
+	readRate      *rate.Limiter
+	reads, writes *semaphore.Weighted
+
+	mu      sync.Mutex
+	mirrors map[schema.GroupVersionResource]*mirror[*metav1.ObjectMeta]
+}
+
+// WatchScales follows each kind that it is asked about, until ctx ends.
+func WatchScales(ctx context.Context, clients *Clients, kinds *Kinds) *Scales {
+	trim := func(full *metav1.PartialObjectMetadata) *metav1.ObjectMeta { return new(identity(full)) }
+	return &Scales{
+		clients:  clients,
+		kinds:    kinds,
+		readRate: rate.NewLimiter(readsPerSecond, readsPerSecond),
+		reads:    semaphore.NewWeighted(concurrentReads),
+		writes:   semaphore.NewWeighted(concurrentWrites),
+		mirrors:  map[schema.GroupVersionResource]*mirror[*metav1.ObjectMeta]{},
+		watch: func(resource schema.GroupVersionResource) *mirror[*metav1.ObjectMeta] {
+			return newMirror(ctx, clients.metadata.Resource(resource), &metav1.PartialObjectMetadata{}, trim, nil)
+		},
+	}
+}
+
+// version is an object's resource version, which is empty if it does not exist.
+// watched is false if that cannot be known without asking.
+func (s *Scales) version(resource schema.GroupVersionResource, name cache.ObjectName) (version string, watched bool) {
+	s.mu.Lock()
+	m := s.mirrors[resource]
+	if m == nil {
+		m = s.watch(resource)
+		s.mirrors[resource] = m
+	}
+	s.mu.Unlock()
+	if !m.current() {
+		return "", false
+	}
+	if object, found := m.get(name); found {
+		return object.ResourceVersion, true
+	}
+	return "", true
+}
+
+// Scale is one workload's scale subresource, for use by one goroutine at a time.
+type Scale struct {
+	scales   *Scales
+	kind     schema.GroupKind
+	name     cache.ObjectName
+	resource schema.GroupVersionResource
+
+	// last or refusal is the latest answer, and seen the version that the watch
+	// showed just before it; unseen is set if it showed none.
+	last      *autoscalingv1.Scale
+	refusal   error
+	refusedAt time.Time
+	seen      string
+	unseen    bool
+}
+
+// Of returns the scale of a workload.
+func (s *Scales) Of(namespace string, ref autoscalingv2.CrossVersionObjectReference) *Scale {
+	return &Scale{scales: s, kind: GroupKind(ref), name: cache.NewObjectName(namespace, ref.Name)}
+}
+
+// Get returns the scale as it is now. It must not be changed.
+func (s *Scale) Get(ctx context.Context) (*autoscalingv1.Scale, error) {
+	mapping, err := s.scales.kinds.RESTMapping(s.kind)
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return nil, fmt.Errorf("%s is not a namespaced kind", s.kind)
+	}
+	s.resource = mapping.Resource
+	version, watched := s.scales.version(s.resource, s.name)
+	unchanged := watched && !s.unseen && version == s.seen
+	switch {
+	case s.last != nil && (unchanged || watched && version == s.last.ResourceVersion):
+		return s.last, nil
+	case s.refusal != nil && unchanged && time.Since(s.refusedAt) < refusalLasts:
+		return nil, s.refusal
+	}
+	s.seen, s.unseen = version, !watched
+	if err = s.read(ctx); apierrors.IsNotFound(err) && !watched {
+		s.scales.kinds.doubt(s.kind) // Its version may no longer be served.
+	}
+	return s.last, err
+}
+
+// Outdated reports whether the watch has seen a change since Get or Set.
+func (s *Scale) Outdated() bool {
+	version, watched := s.scales.version(s.resource, s.name)
+	return watched && version != s.seen && version != s.last.ResourceVersion
+}
+
+// Set changes the replicas, after a successful Get. On a conflict it reads again
+// and writes the same number, five times in all, as the stock controller does.
+func (s *Scale) Set(ctx context.Context, replicas int32) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if s.last == nil {
+			if err := s.read(ctx); err != nil {
+				return err
+			}
+		}
+		changed := s.last.DeepCopy()
+		changed.Spec.Replicas = replicas
+		return s.send(ctx, s.scales.writes, s.scales.clients.scales.Put().Body(changed))
+	})
+}
+
+func (s *Scale) read(ctx context.Context) error {
+	s.last, s.refusal = nil, nil
+	if err := s.scales.readRate.Wait(ctx); err != nil {
+		return err
+	}
+	err := s.send(ctx, s.scales.reads, s.scales.clients.scales.Get())
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		s.refusal, s.refusedAt = err, time.Now()
+	}
+	return err
+}
+
+func (s *Scale) send(ctx context.Context, slots *semaphore.Weighted, request *rest.Request) error {
+	s.last = nil
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer slots.Release(1)
+	prefix := path.Join("/apis", s.resource.Group, s.resource.Version)
+	if s.resource.Group == "" {
+		prefix = path.Join("/api", s.resource.Version)
+	}
+	var scale autoscalingv1.Scale
+	err := request.AbsPath(prefix).Namespace(s.name.Namespace).Resource(s.resource.Resource).Name(s.name.Name).
+		SubResource("scale").Timeout(requestTimeout).Do(ctx).Into(&scale)
+	if err == nil {
+		s.last = &scale
+	}
+	return err
+}

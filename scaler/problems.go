@@ -1,0 +1,100 @@
+package scaler
+
+import (
+	"fmt"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+	"trimtab.dev/trimtab/scaler/decide"
+	"trimtab.dev/trimtab/scaler/internal/cluster"
+)
+
+// problems are what keeps scaling from helping, though it works.
+type problems struct {
+	// vpa names a VerticalPodAutoscaler that changes the requests for resource.
+	vpa, resource string
+	unschedulable bool
+	pinned        bool
+}
+
+func (w *worker) findProblems(r *round) (found problems) {
+	d := &r.decision
+	count, _ := unschedulable(r.pods)
+	found.unschedulable = count > 0
+	// Once pinned, a dip in demand that changes nothing does not restart the clock.
+	wasPinned := w.status.Condition(v1alpha1.PinnedAtMax) != nil
+	found.pinned = d.Desired == w.object.Spec.MaxReplicas && (wasPinned || d.Outcome == decide.Decided && d.Limited == decide.ReasonTooManyReplicas)
+	for _, metric := range w.policy.Metrics() {
+		if metric.Kind != autoscalingv2.UtilizationMetricType || len(r.pods) == 0 {
+			continue
+		}
+		for _, vpa := range w.neighbours.VPAs(w.target) {
+			if changesDivisor(vpa, &metric, &r.pods[0].State) && (found.vpa == "" || vpa.Name < found.vpa) {
+				found.vpa, found.resource = vpa.Name, metric.Name
+			}
+		}
+	}
+	return found
+}
+
+func changesDivisor(vpa *cluster.VPA, metric *decide.Metric, pod *decide.Pod) bool {
+	for _, container := range pod.Containers {
+		if (metric.Container == "" || metric.Container == container.Name) && vpa.Changes(container.Name, metric.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// unschedulable counts the pods that no node can take, and gives the scheduler's
+// message for one.
+func unschedulable(pods []*cluster.Pod) (count int, why string) {
+	for _, pod := range pods {
+		if pod.Unschedulable != "" {
+			count, why = count+1, pod.Unschedulable
+		}
+	}
+	return count, why
+}
+
+func (w *worker) describeProblems(b *bulletin, r *round, found problems) {
+	flag := func(kind conditionType, present bool, reason string, message func() string) {
+		if !present {
+			b.remove(kind)
+			return
+		}
+		b.set(kind, true, reason, message())
+		b.warn(string(kind), "", message())
+	}
+	flag(v1alpha1.VerticalConflict, found.vpa != "", "RequestsChange", func() string {
+		return fmt.Sprintf("VerticalPodAutoscaler %s changes the %s requests that the utilization target divides by; use an AverageValue target, or take %[2]s out of its controlledResources", found.vpa, found.resource)
+	})
+	flag(v1alpha1.PodsUnschedulable, found.unschedulable, "NodesAreTheLimit", func() string {
+		count, why := unschedulable(r.pods)
+		return fmt.Sprintf("%d of %d pods cannot be scheduled, so more replicas add no capacity until there are more nodes: %s", count, len(r.pods), why)
+	})
+	flag(v1alpha1.PinnedAtMax, found.pinned, decide.ReasonTooManyReplicas, func() string {
+		message := fmt.Sprintf("at maxReplicas (%d)", w.object.Spec.MaxReplicas)
+		if pinned := w.status.Condition(v1alpha1.PinnedAtMax); pinned != nil {
+			message += " for " + duration.HumanDuration(r.now.Sub(pinned.LastTransitionTime.Time))
+		}
+		return message + ": " + r.decision.Message()
+	})
+	b.compare(r)
+}
+
+// compare sets AgreesWithHPA, for an Autoscaler that runs beside one.
+func (b *bulletin) compare(r *round) {
+	switch d := &r.decision; {
+	case r.hpa == nil:
+		b.remove(v1alpha1.AgreesWithHPA)
+	case r.hpa.Desired == d.Desired:
+		b.set(v1alpha1.AgreesWithHPA, true, "SameReplicas", fmt.Sprintf("%s also wants %d", r.hpa, d.Desired))
+	default:
+		message := fmt.Sprintf("%s wants %d and this Autoscaler %d: %s", r.hpa, r.hpa.Desired, d.Desired, d.Message())
+		b.set(v1alpha1.AgreesWithHPA, false, "DifferentReplicas", message)
+		b.warn("DisagreesWithHPA", "", message)
+	}
+}

@@ -1,0 +1,109 @@
+package scaler
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+	"trimtab.dev/trimtab/scaler/internal/cluster"
+)
+
+const (
+	statusWriters = 4
+	// A backlog of this many statuses puts off those that merely refresh figures.
+	busyBacklog = 50
+)
+
+// publisher writes statuses in the background, so that no decision waits for
+// one. Of several for one Autoscaler, only the latest is written.
+type publisher struct {
+	autoscalers *cluster.Autoscalers
+	// failed is told when the writes for an Autoscaler begin to fail.
+	failed func(*v1alpha1.Autoscaler, error)
+	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	// details and histories are the budgets for writes that can wait. They are
+	// apart so that wobbling metrics cannot crowd out the start of a window.
+	details, histories *rate.Limiter
+	complaints         rate.Sometimes
+
+	mu      sync.Mutex
+	pending map[cache.ObjectName]pendingStatus
+}
+
+type pendingStatus struct {
+	uid    types.UID
+	status *v1alpha1.AutoscalerStatus
+}
+
+func newPublisher(autoscalers *cluster.Autoscalers, failed func(*v1alpha1.Autoscaler, error)) *publisher {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](200*time.Millisecond, 15*time.Second)
+	return &publisher{
+		autoscalers: autoscalers,
+		failed:      failed,
+		queue:       workqueue.NewTypedRateLimitingQueue(backoff),
+		details:     rate.NewLimiter(2, 20),
+		histories:   rate.NewLimiter(2, 20),
+		complaints:  rate.Sometimes{Interval: time.Minute},
+		pending:     map[cache.ObjectName]pendingStatus{},
+	}
+}
+
+func (p *publisher) publish(name cache.ObjectName, uid types.UID, status *v1alpha1.AutoscalerStatus) {
+	p.mu.Lock()
+	p.pending[name] = pendingStatus{uid, status}
+	p.mu.Unlock()
+	p.queue.Add(name)
+}
+
+func (p *publisher) busy() bool { return p.queue.Len() >= busyBacklog }
+
+// run writes until ctx ends.
+func (p *publisher) run(ctx context.Context) {
+	var writers sync.WaitGroup
+	for range statusWriters {
+		writers.Go(func() {
+			for name, closed := p.queue.Get(); !closed && ctx.Err() == nil; name, closed = p.queue.Get() {
+				p.write(ctx, name)
+				p.queue.Done(name)
+			}
+		})
+	}
+	<-ctx.Done()
+	p.queue.ShutDown()
+	writers.Wait()
+}
+
+func (p *publisher) write(ctx context.Context, name cache.ObjectName) {
+	p.mu.Lock()
+	next := p.pending[name]
+	p.mu.Unlock()
+	if object := p.autoscalers.Get(name); object != nil && object.UID == next.uid {
+		if err := p.autoscalers.WriteStatus(ctx, name, next.uid, next.status); err != nil {
+			p.retry(ctx, object, err)
+			return
+		}
+	}
+	p.queue.Forget(name)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pending[name] == next {
+		delete(p.pending, name)
+	}
+}
+
+func (p *publisher) retry(ctx context.Context, object *v1alpha1.Autoscaler, err error) {
+	name := cache.MetaObjectToName(object)
+	// A first failure is often just an object that is being deleted.
+	if p.queue.NumRequeues(name) == 1 && ctx.Err() == nil {
+		p.failed(object, err)
+		p.complaints.Do(func() { klog.FromContext(ctx).Error(err, "Cannot write a status", "autoscaler", name) })
+	}
+	p.queue.AddRateLimited(name)
+}
