@@ -1,0 +1,143 @@
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+	"trimtab.dev/trimtab/test/sandbox"
+)
+
+const (
+	namespace     = metav1.NamespaceDefault
+	podStartDelay = 2 * time.Second
+	frameInterval = 500 * time.Millisecond
+)
+
+// MetricPaths are where the demo's metrics can be read.
+var MetricPaths = []string{
+	"/apis/custom.metrics.k8s.io/v1beta2/namespaces/default/pods/*/requests_per_second?labelSelector=app=web",
+	"/apis/external.metrics.k8s.io/v1beta1/namespaces/default/unfinished_jobs",
+}
+
+var (
+	//go:embed config.yaml
+	config string
+	//go:embed workloads.yaml
+	workloads string
+	//go:embed autoscalers.yaml
+	autoscalers string
+)
+
+// Cluster is the Scene: a sandbox with Trimtab and the workloads running.
+type Cluster struct {
+	*sandbox.Sandbox
+	// ConfigFile is the server's.
+	ConfigFile string
+
+	programs *programs
+	act      Act
+	began    time.Time
+	// A watch, unlike polling, misses no decision on a busy machine.
+	changes watch.Interface
+	status  map[string]v1alpha1.AutoscalerStatus
+}
+
+// Start returns a cluster under the first act's load. The caller must close it.
+func Start(ctx context.Context) (*Cluster, error) {
+	c := &Cluster{programs: newPrograms(), status: map[string]v1alpha1.AutoscalerStatus{}}
+	var err error
+	c.Sandbox, err = sandbox.Start(ctx, sandbox.Options{PodStartDelay: podStartDelay, Images: c.programs.images()})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.populate(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.began = time.Now()
+	return c, nil
+}
+
+func (c *Cluster) populate(ctx context.Context) error {
+	if err := c.Apply(ctx, workloads); err != nil {
+		return err
+	}
+	if err := c.Set(ctx, Script[0]); err != nil {
+		return err
+	}
+	server, err := c.StartTrimtab(ctx, config)
+	if err != nil {
+		return err
+	}
+	c.ConfigFile = server.ConfigFile
+	// Before the first scrapes there is no data, which is the third act's story.
+	for _, path := range MetricPaths {
+		if err := sandbox.Await(ctx, func(ctx context.Context) error {
+			return c.Client.Discovery().RESTClient().Get().RequestURI(path).Do(ctx).Error()
+		}); err != nil {
+			return fmt.Errorf("reading %s: %w", path, err)
+		}
+	}
+	if err := c.Apply(ctx, autoscalers); err != nil {
+		return err
+	}
+	c.changes, err = c.Dynamic.Resource(v1alpha1.Resource).Namespace(namespace).Watch(ctx, metav1.ListOptions{})
+	return err
+}
+
+// Set implements Scene.
+func (c *Cluster) Set(ctx context.Context, act Act) error {
+	c.act = act
+	c.programs.broken.Store(act.broken)
+	return errors.Join(c.SetLoad(ctx, namespace, "web", act.requests), c.SetLoad(ctx, namespace, "queue", act.jobs))
+}
+
+// Next implements Scene.
+func (c *Cluster) Next(ctx context.Context) (Frame, error) {
+	select {
+	case <-time.After(frameInterval):
+	case event := <-c.changes.ResultChan():
+		if err := c.note(event); err != nil {
+			return Frame{}, err
+		}
+	}
+	web, webErr := c.workload(ctx, "web", fmt.Sprint(c.act.requests, " requests/s"))
+	worker, workerErr := c.workload(ctx, "worker", fmt.Sprint(c.act.jobs, " jobs/s"))
+	return Frame{Elapsed: time.Since(c.began), Web: web, Worker: worker}, errors.Join(webErr, workerErr)
+}
+
+func (c *Cluster) note(event watch.Event) error {
+	object, ok := event.Object.(*unstructured.Unstructured)
+	if !ok {
+		return errors.New("the watch of Autoscalers has ended")
+	}
+	var autoscaler v1alpha1.Autoscaler
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &autoscaler)
+	c.status[autoscaler.Name] = autoscaler.Status
+	return err
+}
+
+func (c *Cluster) workload(ctx context.Context, name, load string) (Workload, error) {
+	deployment, err := c.Client.AppsV1().Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Workload{}, err
+	}
+	status := c.status[name]
+	w := Workload{
+		Name: name, Load: load,
+		Replicas: *deployment.Spec.Replicas, Ready: min(deployment.Status.ReadyReplicas, *deployment.Spec.Replicas),
+		From: status.CurrentReplicas, To: status.DesiredReplicas,
+	}
+	if status.Decision != nil {
+		w.Decision = *status.Decision
+	}
+	return w, nil
+}

@@ -1,0 +1,72 @@
+// Package demo plays Trimtab's main job in the sandbox, and judges from the
+// cluster's own objects whether it was done.
+package demo
+
+import (
+	"context"
+	"time"
+)
+
+// overtime is how long past its length an act may take on a busy machine.
+const overtime = 45 * time.Second
+
+// Audience is shown the demo as it happens.
+type Audience interface {
+	// Begin announces the act at that index of the Script.
+	Begin(index int)
+	Show(Frame)
+}
+
+// Verdict is how an act went.
+type Verdict struct {
+	Act Act
+	// Saw is what happened as expected, unless Err says what did not.
+	Saw string
+	Err error
+}
+
+// Scene is the cluster that the demo acts on.
+type Scene interface {
+	// Set applies the act's load and faults.
+	Set(ctx context.Context, act Act) error
+	// Next waits for the next frame.
+	Next(ctx context.Context) (Frame, error)
+}
+
+// Play returns a verdict for each act up to the first that fails, as the later
+// ones build on it. An error means that the demo could not go on.
+func Play(ctx context.Context, scene Scene, audience Audience) ([]Verdict, error) {
+	var verdicts []Verdict
+	for i, act := range Script {
+		audience.Begin(i)
+		verdict, err := playAct(ctx, scene, act, audience)
+		if err != nil {
+			return verdicts, err
+		}
+		if verdicts = append(verdicts, verdict); verdict.Err != nil {
+			break
+		}
+	}
+	return verdicts, nil
+}
+
+func playAct(ctx context.Context, scene Scene, act Act, audience Audience) (Verdict, error) {
+	if err := scene.Set(ctx, act); err != nil {
+		return Verdict{}, err
+	}
+	var frames []Frame
+	for {
+		frame, err := scene.Next(ctx)
+		if err != nil {
+			return Verdict{}, err
+		}
+		audience.Show(frame)
+		frames = append(frames, frame)
+		if played := frame.Elapsed - frames[0].Elapsed; played >= act.length {
+			saw, lack := act.judge(frames)
+			if lack == nil || played >= act.length+overtime {
+				return Verdict{Act: act, Saw: saw, Err: lack}, nil
+			}
+		}
+	}
+}
