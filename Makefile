@@ -62,6 +62,7 @@ lint: ## Run go vet, golangci-lint and shellcheck
 generate: ## Regenerate code, CRDs, plain manifests and reference pages
 	go generate ./...
 	manifests/generate.sh
+	go run ./docs/reference/generate
 
 .PHONY: verify
 verify: ## Fail if go.mod is untidy or a generated file is out of date
