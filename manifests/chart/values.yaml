@@ -28,11 +28,11 @@ rules:
   # A ConfigMap with the key config.yaml, to use in place of all rules and config.
   existing: ""
 
-# Further keys of the config file, such as `metrics` and `backends`.
+# Further keys of the config file, such as `metrics`, `backends` and `providers`.
 config: {}
 
 # Which metrics APIs kube-apiserver routes here. Each is true, false or "auto",
-# which means: if the values above hold a rule for it.
+# which means: if the values above hold a rule or a provider for it.
 apiServices:
   custom: auto
   external: auto

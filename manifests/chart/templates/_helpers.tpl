@@ -34,6 +34,9 @@ labels:
 {{- range .Values.config.metrics -}}
   {{- $_ := set $hasRules (empty .resource | ternary "external" "custom") true -}}
 {{- end -}}
+{{- range .Values.config.providers -}}
+  {{- range .apis }}{{ $_ := set $hasRules . true }}{{ end -}}
+{{- end -}}
 {{- $versions := dict
   "custom" (list "v1beta1.custom.metrics.k8s.io" "v1beta2.custom.metrics.k8s.io")
   "external" (list "v1beta1.external.metrics.k8s.io")
@@ -46,38 +49,4 @@ labels:
   {{- end -}}
 {{- end -}}
 {{- toJson $names -}}
-{{- end -}}
-
-{{/*
-The default rules: for cAdvisor's series and for all others, one rule each for
-gauges, counters and counters of seconds. Of two rules that give the same name
-the later wins, so the order is part of their meaning.
-*/}}
-{{- define "trimtab.defaultRules" -}}
-{{- $containers := .Values.rules.defaultIncludesPodCgroup | ternary `container!="POD"` `container!="POD",container!=""` -}}
-{{- range list
-  (dict "matches" "^container_(.*)_seconds_total$" "rate" true)
-  (dict "matches" "^container_(.*)_total$" "rate" true "isNot" "^container_.*_seconds_total$")
-  (dict "matches" "^container_(.*)$" "isNot" "^container_.*_total$") }}
-- seriesQuery: '{__name__=~"^container_.*",{{ $containers }},namespace!="",pod!=""}'
-  resources: {overrides: {namespace: {resource: namespace}, pod: {resource: pod}}}
-  {{- include "trimtab.defaultRule" (set . "matchers" (print "<<.LabelMatchers>>," $containers)) | nindent 2 }}
-{{- end }}
-{{- range list
-  (dict "matches" "" "isNot" ".*_total$")
-  (dict "matches" "^(.*)_total$" "rate" true "isNot" ".*_seconds_total")
-  (dict "matches" "^(.*)_seconds_total$" "rate" true) }}
-- seriesQuery: '{namespace!="",__name__!~"^container_.*"}'
-  resources: {template: <<.Resource>>}
-  {{- include "trimtab.defaultRule" (set . "matchers" "<<.LabelMatchers>>") | nindent 2 }}
-{{- end }}
-{{- end -}}
-
-{{- define "trimtab.defaultRule" -}}
-{{- $series := printf "<<.Series>>{%s}" .matchers -}}
-metricsQuery: sum({{ if .rate }}rate({{ $series }}[5m]){{ else }}{{ $series }}{{ end }}) by (<<.GroupBy>>)
-name: {matches: {{ quote .matches }}}
-{{- with .isNot }}
-seriesFilters: [{isNot: {{ quote . }}}]
-{{- end }}
 {{- end -}}

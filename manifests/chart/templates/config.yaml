@@ -1,7 +1,11 @@
 {{- if not .Values.rules.existing }}
 {{- $rules := .Values.rules.custom | default list }}
 {{- if .Values.rules.default }}
-  {{- $rules = concat (include "trimtab.defaultRules" . | fromYamlArray) $rules }}
+  {{- $defaults := .Files.Get "files/default-rules.yaml" }}
+  {{- if .Values.rules.defaultIncludesPodCgroup }}
+    {{- $defaults = replace `,container!=""` "" $defaults }}
+  {{- end }}
+  {{- $rules = concat (fromYamlArray $defaults) $rules }}
 {{- end }}
 {{- $config := deepCopy .Values.config }}
 {{- range $key, $value := dict "rules" $rules "externalRules" .Values.rules.external "resourceRules" .Values.rules.resource }}

@@ -54,6 +54,14 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [autoscalers/status, metricrules/status]
   verbs: [update, patch]
+{{- range .Values.config.providers }}
+{{- range .apis }}
+# Forwarding: the other provider has Kubernetes authorize this server.
+- apiGroups: [{{ print . ".metrics.k8s.io" | quote }}]
+  resources: ["*"]
+  verbs: [get, list]
+{{- end }}
+{{- end }}
 {{- if not .Values.certManager.enabled }}
 # Publishing the serving certificate.
 - apiGroups: [apiregistration.k8s.io]

@@ -1742,6 +1742,10 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  replicas:
+                    description: The workload's size at that time.
+                    format: int32
+                    type: integer
                   standingHigh:
                     description: A proposal to assume in the scale-down window at
                       the moment of taking over.
@@ -1757,6 +1761,7 @@ spec:
                     format: date-time
                     type: string
                 required:
+                - replicas
                 - time
                 type: object
               lastScaleTime:
