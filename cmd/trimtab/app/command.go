@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/version"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/cmd"
@@ -18,6 +19,7 @@ import (
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/scaler"
 )
 
 // minLookback is Prometheus's own look-back: any series that a query can see
@@ -30,6 +32,7 @@ type options struct {
 	prometheus   prometheus.Flags
 	engine       queries.Options
 	adapter      adapter.Options
+	scaler       scaler.Options
 	registration registration.Options
 	logging      *logsapi.LoggingConfiguration
 
@@ -61,6 +64,7 @@ func NewCommand() *cobra.Command {
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.addLibraryFlags(flags)
 	o.prometheus.AddFlags(flags)
+	o.scaler.AddFlags(flags)
 	o.registration.AddFlags(flags)
 	logsapi.AddFlags(o.logging, flags)
 
@@ -108,6 +112,10 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	for _, file := range []*string{&o.base.Authentication.RemoteKubeConfigFile, &o.base.Authorization.RemoteKubeConfigFile} {
 		*file = cmp.Or(*file, o.base.RemoteKubeConfigFile)
 	}
+	o.scaler.Namespace = ownNamespace(o.base.RemoteKubeConfigFile)
+	if err := o.scaler.Validate(); err != nil {
+		return err
+	}
 	if err := o.registration.Validate(o.base.SecureServing.ServerCert.CertKey.CertFile); err != nil {
 		return err
 	}
@@ -116,4 +124,12 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		return logsapi.ValidateAndApply(o.logging, nil)
 	}
 	return nil
+}
+
+// ownNamespace is the kubeconfig's namespace, or the pod's if there is no such
+// file. A file that cannot be read is reported where it is first needed.
+func ownNamespace(kubeconfig string) string {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
+	namespace, _, _ := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).Namespace()
+	return namespace
 }

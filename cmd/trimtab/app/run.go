@@ -12,6 +12,7 @@ import (
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/scaler"
 )
 
 func (o *options) run(ctx context.Context) error {
@@ -58,6 +59,7 @@ func (o *options) run(ctx context.Context) error {
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
+	parts.Go(func() error { return scaler.Run(ctx, cluster, metrics, o.scaler) })
 	return parts.Wait()
 }
 
