@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"trimtab.dev/trimtab/adapter/forward"
+	"trimtab.dev/trimtab/internal/explained"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/catalog"
 	"trimtab.dev/trimtab/queries/rules"
@@ -58,5 +59,7 @@ func (a *Adapter) detour(ctx context.Context, request queries.Request) *detour {
 }
 
 func (d *detour) read(ctx context.Context) (queries.Result, error) {
-	return d.route.Read(ctx, d.request, d.unserved)
+	result, err := d.route.Read(ctx, d.request, d.unserved)
+	explained.Record(ctx, func() explained.Read { return queries.Account(d.request, result, err) })
+	return result, err
 }

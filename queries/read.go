@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"trimtab.dev/trimtab/internal/explained"
 	"trimtab.dev/trimtab/queries/catalog"
 	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
@@ -27,6 +28,7 @@ func (e *Engine) Resolve(resource schema.GroupResource) (catalog.Resource, error
 func (e *Engine) Read(ctx context.Context, request Request) (Result, error) {
 	result, err := e.read(ctx, request)
 	countRead(request.API, result, err)
+	explained.Record(ctx, func() explained.Read { return e.explain(ctx, request, result, err) })
 	if err != nil {
 		return result, failure.From(err)
 	}

@@ -179,24 +179,29 @@ func entriesOf(labels *labelling, series string, present []string, standing stan
 	if why != "" {
 		return nil, why
 	}
-	var entries []Entry
-	add := func(resource Resource) {
-		entry := labels.entry(name, series, resource, present)
-		if entry.standing = standing; !slices.Contains(entries, entry) {
-			entries = append(entries, entry)
-		}
-	}
-	if labels.rule.API == rules.External {
-		add(Resource{})
-		return entries, ""
-	}
-	for _, label := range present {
-		if resource := labels.resourceOf(label); resource != nil {
-			add(*resource)
-		}
-	}
+	entries := labels.entries(name, series, present, standing)
 	if len(entries) == 0 {
 		return nil, rules.ByLabels
 	}
 	return entries, ""
+}
+
+func (l *labelling) entries(name, series string, present []string, standing standing) []Entry {
+	var entries []Entry
+	add := func(resource Resource) {
+		entry := l.entry(name, series, resource, present)
+		if entry.standing = standing; !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
+		}
+	}
+	if l.rule.API == rules.External {
+		add(Resource{})
+		return entries
+	}
+	for _, label := range present {
+		if resource := l.resourceOf(label); resource != nil {
+			add(*resource)
+		}
+	}
+	return entries
 }

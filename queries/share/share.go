@@ -78,9 +78,12 @@ func New(freshness time.Duration) *Reader {
 	return r
 }
 
+// Query is the PromQL of one request alone.
+func (s *Source) Query(ask Ask) (string, error) { return s.Render(ask.matchers()) }
+
 // Read answers one request.
 func (r *Reader) Read(ctx context.Context, source *Source, ask Ask) (Answer, error) {
-	query, err := source.Render(ask.matchers())
+	query, err := source.Query(ask)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"golang.org/x/sync/errgroup"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -74,6 +75,9 @@ func (o *options) server(ctx context.Context, cluster *rest.Config, metrics *ada
 		return nil, err
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
+	config.GenericConfig.BuildHandlerChainFunc = func(apis http.Handler, c *genericapiserver.Config) http.Handler {
+		return genericapiserver.DefaultBuildHandlerChain(adapter.Explaining(apis), c)
+	}
 	if o.registration.Enabled() {
 		keeper, err := registration.Start(ctx, cluster, o.registration)
 		if err != nil {

@@ -1,0 +1,128 @@
+package queries
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"trimtab.dev/trimtab/internal/explained"
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/share"
+)
+
+// Plan is what a request would send to the backend.
+type Plan struct {
+	Query string
+	// Unshared is why that query cannot serve other requests too, or nil.
+	Unshared error
+}
+
+// PlanFor works out a request's query without sending it.
+func PlanFor(entry catalog.Entry, request Request) (Plan, error) {
+	ask, err := askFor(entry, request)
+	if err != nil {
+		return Plan{}, err
+	}
+	source := newSource(entry, nil)
+	query, err := source.Query(ask)
+	if err != nil {
+		return Plan{}, inRule(entry.Rule, err)
+	}
+	return Plan{Query: query, Unshared: share.Explain(source, ask)}, nil
+}
+
+// Account is what any reader can say of a result: a rule adds more.
+func Account(request Request, result Result, err error) explained.Read {
+	read := explained.Read{Metric: request.Metric, Source: result.Source, Query: strings.Join(result.Queries, "\n"), Warnings: result.Warnings}
+	if err == nil && result.Partial != nil {
+		err = result.Partial
+	}
+	if err != nil {
+		read.Failure, read.Message = failure.From(err).Kind, failure.From(err).Message()
+	}
+	read.Skipped = make(map[string]string, len(result.Skipped))
+	for name, why := range result.Skipped {
+		read.Skipped[name] = why.Error()
+	}
+	return read
+}
+
+// explain gives an account of a read that has just ended.
+func (e *Engine) explain(ctx context.Context, request Request, result Result, err error) explained.Read {
+	read, g := Account(request, result, err), e.current.Load()
+	entry, absent := e.Lookup(ctx, request)
+	switch {
+	case absent != nil:
+		read.Clues = nearMisses(g.catalog.States(), request)
+		return read
+	case read.Failure == failure.Forbidden:
+		return read // The rule is for other namespaces, and so is its text.
+	}
+	read.Backend, read.Series, read.Scope = entry.Rule.Backend, entry.Series, scopeOf(entry, request)
+	if plan, err := PlanFor(entry, request); err == nil && plan.Unshared != nil {
+		read.Unshared = plan.Unshared.Error()
+	}
+	if slices.Contains([]failure.Kind{failure.NoData, failure.UnknownMetric, failure.BadRule}, read.Failure) && read.Query != "" {
+		read.Clues = inquiry{g.backends[entry.Rule.Backend], entry, request}.clues(ctx, read.Query)
+	}
+	return read
+}
+
+func scopeOf(entry catalog.Entry, request Request) string {
+	switch rule := entry.Rule; {
+	case request.Namespace == "":
+		return ""
+	case !rule.Query.PrintsMatchers() && !rule.Query.Opaque:
+		return "none: the query does not use .LabelMatchers"
+	case rule.Scoped() && entry.NamespaceLabel != "":
+		return fmt.Sprintf("series with %s=%q", entry.NamespaceLabel, request.Namespace)
+	case slices.Contains(rule.Namespaces, "*"):
+		return "no namespace matcher is added, though the URL names a namespace"
+	default:
+		return ""
+	}
+}
+
+// nearMisses describes the rules that look meant for a metric that none serves.
+// Only a rule that spells out its series is described, so that no name comes
+// from another namespace's data.
+func nearMisses(states []catalog.State, request Request) []explained.Clue {
+	var clues []explained.Clue
+	for i := range states {
+		state := &states[i]
+		rule, discovery := state.Rule, state.Rule.Discovery
+		if rule.API != request.API || !rule.Allows(request.Namespace) || discovery == nil || discovery.Series == "" {
+			continue
+		}
+		stem := strings.TrimSuffix(discovery.Series, "_total")
+		if !discovery.MayServe(request.Metric) && !strings.HasPrefix(request.Metric, stem) {
+			continue
+		}
+		if clue := nearMiss(state, request); clue.Fact != "" {
+			clues = append(clues, clue)
+		}
+	}
+	return clues
+}
+
+func nearMiss(state *catalog.State, request Request) explained.Clue {
+	rule, series := state.Rule, state.Rule.Discovery.Series
+	switch name, dropped := rule.Discovery.MetricFor(series); {
+	case state.Err != nil || state.Pending:
+		return explained.Clue{} // The failure itself says so.
+	case dropped != "":
+		return explained.Clue{Fact: fmt.Sprintf("%s looks for %s, but %s", rule, series, dropped), Fix: "change the rule's name or seriesFilters so that they accept " + series}
+	case name != request.Metric:
+		return explained.Clue{Fact: fmt.Sprintf("%s serves %s as %q", rule, series, name), Fix: "ask for that name, or change name.as"}
+	case rule.API == rules.Custom && state.Series > 0:
+		return explained.Clue{
+			WrongLabel: true, Fact: fmt.Sprintf("%s found %s, but without a label that it maps to %s", rule, series, request.Resource),
+			Fix: "under resources.overrides, map the label that holds the object's name",
+		}
+	default:
+		return explained.Clue{}
+	}
+}
