@@ -64,12 +64,11 @@ func Gather(ctx context.Context, source Metrics, mapper Mapper, policy *decide.P
 	reads := make([]Read, len(metrics))
 	read := func(i int) {
 		metric, r := &metrics[i], &reads[i]
-		if !policy.Reads(i, workload.Replicas) || metric.Invalid != nil || (metric.PerPod() && len(workload.Pods) == 0) {
+		if !policy.Reads(i, workload.Replicas) || (metric.PerPod() && len(workload.Pods) == 0) {
 			return
 		}
 		var err error
-		if r.Request, err = requestFor(&policy.Spec().Metrics[i], metric, mapper, &workload); err == nil {
-			r.Request.Freshness = policy.Spec().Interval.Duration - timeToAct
+		if r.Request, err = RequestFor(policy, i, mapper, &workload); err == nil {
 			r.Result, err = source.Read(ctx, r.Request)
 		}
 		if err != nil {
@@ -89,8 +88,16 @@ func Gather(ctx context.Context, source Metrics, mapper Mapper, policy *decide.P
 	return in, reads
 }
 
-func requestFor(spec *autoscalingv2.MetricSpec, metric *decide.Metric, mapper Mapper, workload *Workload) (request queries.Request, err error) {
-	request = queries.Request{API: rules.Custom, Metric: metric.Name, Namespace: workload.Namespace}
+// RequestFor is how the loop asks for the policy's i'th metric.
+func RequestFor(policy *decide.Policy, i int, mapper Mapper, workload *Workload) (request queries.Request, err error) {
+	spec, metric := &policy.Spec().Metrics[i], &policy.Metrics()[i]
+	if metric.Invalid != nil {
+		return request, metric.Invalid
+	}
+	request = queries.Request{
+		API: rules.Custom, Metric: metric.Name, Namespace: workload.Namespace,
+		Freshness: policy.Spec().Interval.Duration - timeToAct,
+	}
 	if metric.PerPod() {
 		request.Resource, request.Objects = schema.GroupResource{Resource: "pods"}, workload.Selector
 		request.Names = make([]string, len(workload.Pods))

@@ -76,7 +76,7 @@ func runLoop(ctx context.Context, clients *cluster.Clients, metrics Metrics, set
 			default:
 			}
 		}
-	}, probeWhileOff)
+	}, 3*time.Second)
 	l.queue.ShutDown()
 	running.Wait()
 	return nil

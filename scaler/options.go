@@ -1,14 +1,15 @@
 package scaler
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"trimtab.dev/trimtab/internal/lease"
 	"trimtab.dev/trimtab/scaler/decide"
-	"trimtab.dev/trimtab/scaler/internal/lease"
 )
 
 // Options configure the loop. AddFlags fills in the defaults.
@@ -48,6 +49,13 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"How long a leader goes on writing after it last renewed the Lease.")
 	flags.DurationVar(&o.lease.RetryPeriod, "leader-elect-retry-period", 2*time.Second,
 		"The time between attempts to take or renew the Lease.")
+}
+
+// Lease is the election that the flags describe.
+func (o *Options) Lease() lease.Config {
+	config := o.lease
+	config.Namespace = cmp.Or(config.Namespace, o.Namespace, "default")
+	return config
 }
 
 // Validate reports flags that make no sense. Run calls it too.
