@@ -73,6 +73,12 @@ func newBackend(c Config, transport http.RoundTripper, header http.Header) (*Bac
 // Name is the name by which rules choose the backend.
 func (b *Backend) Name() string { return b.config.Name }
 
+// AllowsTeamRules reports whether MetricRule objects may use the backend.
+func (b *Backend) AllowsTeamRules() bool { return b.config.AllowTeamRules }
+
+// MaxConcurrency is how many queries the backend is sent at once.
+func (b *Backend) MaxConcurrency() int { return b.config.MaxConcurrency }
+
 // Close releases the backend's connections. Requests under way finish.
 func (b *Backend) Close() {
 	b.stopProbes()

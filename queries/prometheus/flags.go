@@ -51,6 +51,8 @@ func (f *Flags) AddFlags(fs *pflag.FlagSet) {
 		"Deadline of each query.")
 	fs.BoolVar(&c.AllowPartial, "prometheus-allow-partial", false,
 		"Serve answers that Prometheus flags as coming from part of its data.")
+	fs.BoolVar(&c.AllowTeamRules, "prometheus-allow-team-rules", true,
+		"Let MetricRule objects query Prometheus, each within its own namespace.")
 	fs.Int64Var(&c.MaxReplyBytes, "prometheus-max-reply-bytes", defaultMaxReplyBytes,
 		"Largest reply to read from Prometheus.")
 	fs.IntVar(&c.MaxQueryBytes, "prometheus-max-query-bytes", 0,
