@@ -79,3 +79,8 @@ tools: .tools/lint .tools/controlplane ## Install the linters and the control pl
 
 .tools/controlplane: test/controlplane/packages.txt
 	micromamba create --yes --quiet --channel conda-forge --prefix $(CURDIR)/$@ $$(cat $<)
+
+.PHONY: bench
+bench: ## Measure a fleet: [PEER=prometheus-adapter binary] [ROWS=regexp] [PROFILES=dir] [CHART=file]
+	go test -vet=off -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 1h ./test/bench \
+		-peer '$(abspath $(PEER))' -profiles '$(abspath $(PROFILES))' -chart '$(abspath $(CHART))'

@@ -1,0 +1,219 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"trimtab.dev/trimtab/test/controlplane"
+)
+
+// autoscaler has both of the fleet's metrics, each on target at five replicas.
+const autoscaler = `
+apiVersion: trimtab.dev/v1alpha1
+kind: Autoscaler
+metadata: {name: %[1]s}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
+  maxReplicas: 20
+  interval: %[2]s
+  metrics:
+  - type: Pods
+    pods:
+      metric: {name: http_requests_per_second}
+      target: {type: AverageValue, averageValue: "%[3]d"}
+  - type: External
+    external:
+      metric: {name: queue_depth, selector: {matchLabels: {queue: %[1]s}}}
+      target: {type: AverageValue, averageValue: "%[4]d"}
+`
+
+const autoscalers = "/apis/trimtab.dev/v1alpha1"
+
+func (f *fleet) createAutoscalers(b *testing.B, interval time.Duration) {
+	must(b, inParallel(f.workloads, func(_ int, w workload) error {
+		return f.Client.Discovery().RESTClient().Post().AbsPath(autoscalers, "namespaces", w.namespace, "autoscalers").
+			SetHeader("Content-Type", "application/yaml").
+			Body(fmt.Appendf(nil, autoscaler, w.name, interval, podRate, queueDepth/podsPerWorkload)).Do(b.Context()).Error()
+	}))
+}
+
+// awaitDecisions waits until every Autoscaler says that it has read its metrics.
+func (f *fleet) awaitDecisions(b *testing.B) {
+	for i := 0; i < len(f.workloads); i += workloadsPerNamespace {
+		controlplane.Eventually(b, "decisions", func() error {
+			list, err := f.Get(autoscalers + "/namespaces/" + f.workloads[i].namespace + "/autoscalers")
+			if got := bytes.Count(list, []byte(`"ValidMetricFound"`)); err == nil && got < workloadsPerNamespace {
+				time.Sleep(time.Second / 2) // Listing is not free.
+				return fmt.Errorf("%d Autoscalers in %s have decided", got, f.workloads[i].namespace)
+			}
+			return err
+		})
+	}
+}
+
+// queues wobbles each queue's depth, except for those that have surged.
+type queues struct {
+	*fleet
+	mu     sync.Mutex
+	surged map[string]time.Time
+}
+
+func (f *fleet) wobbleQueues(b *testing.B, period time.Duration) *queues {
+	q := &queues{fleet: f, surged: map[string]time.Time{}}
+	ctx := b.Context()
+	var writer errgroup.Group
+	writer.Go(func() (err error) {
+		for tick := time.Tick(period); err == nil && ctx.Err() == nil; <-tick {
+			err = q.write(f.workloads)
+		}
+		return err
+	})
+	b.Cleanup(func() { must(b, writer.Wait()) })
+	return q
+}
+
+func (q *queues) write(workloads []workload) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	defer time.Sleep(time.Millisecond) // A series takes one sample a millisecond.
+	return q.setQueues(workloads, func(w workload) float64 {
+		if _, surged := q.surged[w.name]; surged {
+			return queueDepth * 1.6
+		}
+		return wobbled(queueDepth)
+	})
+}
+
+func (q *queues) surge(w workload) error {
+	q.mu.Lock()
+	q.surged[w.name] = time.Now()
+	q.mu.Unlock()
+	return q.write([]workload{w})
+}
+
+func (q *queues) surgedAt(name string) (time.Time, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	at, ok := q.surged[name]
+	return at, ok
+}
+
+// total adds up the series of one metric in Prometheus's text format.
+func total(b *testing.B, get getter, metric string) (sum float64) {
+	text, err := get("/metrics")
+	must(b, err)
+	for line := range strings.Lines(string(text)) {
+		if strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+			must(b, err)
+			sum += value
+		}
+	}
+	return sum
+}
+
+// measureSteady reports what the loop costs while no replica count changes.
+func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
+	const window = time.Minute
+	counters := []struct {
+		name string
+		read func() float64
+	}{
+		// Counted by kube-apiserver, whose own few requests are among them.
+		{"Kubernetes API requests a second", func() float64 { return total(b, f.Get, "apiserver_request_total") }},
+		{"metrics read a second", func() float64 { return total(b, s.Get, "trimtab_sharing_reads_total") }},
+		{"server CPU (millicores)", func() float64 { return cpuTime(b, s.Process).Seconds() * 1e3 }},
+		{"Prometheus CPU (millicores)", func() float64 { return cpuTime(b, f.Prometheus.Process).Seconds() * 1e3 }},
+	}
+	before := make([]float64, len(counters))
+	for i, counter := range counters {
+		before[i] = counter.read()
+	}
+	wait := s.profile(b, strings.ReplaceAll(b.Name(), "/", "-"), window/3)
+	time.Sleep(window)
+	for i, counter := range counters {
+		results.add(subject+": "+counter.name, trimtab, (counter.read()-before[i])/window.Seconds())
+	}
+	results.add(subject+": server memory, peak (MB)", trimtab, peakMegabytes(b, s.Process))
+	wait()
+}
+
+// measureReaction raises one queue after another, and times each from just
+// before its sample is sent to Prometheus until a watch shows the new replicas.
+func (q *queues) measureReaction(b *testing.B, subject string) {
+	const surges, gap = 500, 50 * time.Millisecond
+	ctx, cancel := context.WithTimeout(b.Context(), surges*gap+time.Minute)
+	defer cancel()
+	deployments := q.Client.AppsV1().Deployments(metav1.NamespaceAll)
+	list, err := deployments.List(ctx, metav1.ListOptions{Limit: 1})
+	must(b, err)
+	watch, err := deployments.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	must(b, err)
+	defer watch.Stop()
+
+	var surging errgroup.Group
+	surging.Go(func() (err error) {
+		for i, tick := 0, time.Tick(gap); i < surges && err == nil; i++ {
+			<-tick
+			err = q.surge(q.workloads[i*len(q.workloads)/surges])
+		}
+		return err
+	})
+	var delays []float64
+	for scaled := map[string]bool{}; len(delays) < surges; {
+		deployment, ok := (<-watch.ResultChan()).Object.(*appsv1.Deployment)
+		if !ok {
+			b.Fatalf("only %d of %d workloads were scaled (%v)", len(delays), surges, surging.Wait())
+		}
+		at, surged := q.surgedAt(deployment.Name)
+		if !surged || *deployment.Spec.Replicas <= podsPerWorkload {
+			b.Fatalf("%s was scaled to %d for no reason", deployment.Name, *deployment.Spec.Replicas)
+		}
+		if !scaled[deployment.Name] {
+			scaled[deployment.Name], delays = true, append(delays, time.Since(at).Seconds())
+		}
+	}
+	must(b, surging.Wait())
+	for _, p := range []float64{50, 99, 100} {
+		results.add(fmt.Sprintf("%s: new value to /scale, p%v (s)", subject, p), trimtab, percentile(delays, p))
+	}
+}
+
+func BenchmarkLoop(b *testing.B) {
+	const subject = "1,000 Autoscalers at 1s"
+	f := startFleet(b, fleetSize)
+	f.createAutoscalers(b, time.Second)
+	q := f.wobbleQueues(b, time.Second)
+	s := startServer(b, f.Cluster, trimtab, fleetRules)
+	f.awaitDecisions(b)
+	b.Run("Steady", func(b *testing.B) { f.measureSteady(b, s, subject) })
+	b.Run("Reaction", func(b *testing.B) { q.measureReaction(b, subject) })
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	const interval = 5 * time.Second
+	for _, size := range []int{fleetSize, 10 * fleetSize} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			subject := fmt.Sprintf("%d,000 Autoscalers at %s", size/1000, interval)
+			f := startFleet(b, size)
+			f.createAutoscalers(b, interval)
+			f.wobbleQueues(b, interval)
+			controlplane.Build(b, "trimtab")
+			start := time.Now()
+			s := startServer(b, f.Cluster, trimtab, fleetRules)
+			f.awaitDecisions(b)
+			results.add(subject+": launch to the last first status (s)", trimtab, time.Since(start).Seconds())
+			f.measureSteady(b, s, subject)
+		})
+	}
+}
