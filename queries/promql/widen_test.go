@@ -23,6 +23,7 @@ func TestWidenKeepsRequestsApart(t *testing.T) {
 		{`topk by (pod) (1, x{?})`, `topk by (pod, ns) (1, x)`, nil},
 		{`x{?} / on (pod) y{?}`, `x / on (pod, ns) y`, []string{"ns"}},
 		{`x{?} * on (node) group_left (zone) y`, `x * on (node) group_left (zone) y`, nil},
+		{`sum by (pod) (x{?}) * on (pod) group_right () y{?}`, `sum by (pod, ns) (x) * on (pod, ns) group_right () y`, nil},
 		{`x{?} unless on () absent(y)`, `x unless on () absent(y)`, nil},
 		{`x{?} / scalar(y)`, `x / scalar(y)`, nil},
 		{`histogram_quantile(0.9, sum by (le, pod) (x{?}))`, `histogram_quantile(0.9, sum by (le, pod, ns) (x))`, []string{"ns"}},
