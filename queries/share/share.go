@@ -46,7 +46,7 @@ type Ask struct {
 	ObjectLabel               string
 	// Names are distinct. An external metric has none.
 	Names []string
-	// Freshness, if positive, is how often the caller asks. It shortens reuse.
+	// Freshness, if positive, shortens the time for which a result is reused.
 	Freshness time.Duration
 }
 
@@ -110,11 +110,9 @@ func (r *Reader) readOwn(ctx context.Context, source *Source, ask Ask, query str
 	return own.Answer, nil
 }
 
-// reuseFor stops a tenth short of the caller's period. Its last query left just
-// after it asked, and would otherwise still count as fresh when it next asks.
 func (r *Reader) reuseFor(ask Ask) time.Duration {
 	if ask.Freshness > 0 {
-		return min(r.freshness, ask.Freshness-ask.Freshness/10)
+		return min(r.freshness, ask.Freshness)
 	}
 	return r.freshness
 }

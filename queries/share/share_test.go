@@ -182,7 +182,7 @@ func TestReuseKeepsTheTimestampAndHidesNoOutagePastTheFreshness(t *testing.T) {
 	})
 }
 
-func TestACallerWithAShorterPeriodGetsANewReadingEachTime(t *testing.T) {
+func TestACallersShorterFreshnessWins(t *testing.T) {
 	ownAndShared(t, func(t *testing.T, reader *Reader, source *Source, _ *stub) {
 		ask := pods("shop", "web-0")
 		ask.Freshness = time.Second
@@ -190,7 +190,7 @@ func TestACallerWithAShorterPeriodGetsANewReadingEachTime(t *testing.T) {
 			if got := mustRead(t, reader, source, ask).Time; !got.Equal(time.Now()) {
 				t.Errorf("got a reading %s old", time.Since(got))
 			}
-			time.Sleep(ask.Freshness - 10*time.Millisecond)
+			time.Sleep(ask.Freshness)
 		}
 	})
 }
