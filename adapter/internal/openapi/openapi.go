@@ -3,8 +3,11 @@ package openapi
 
 import (
 	"maps"
+	"strings"
 
 	"k8s.io/kube-openapi/pkg/common"
+	"k8s.io/kube-openapi/pkg/util"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/core"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/custommetrics"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/generated/openapi/externalmetrics"
@@ -18,6 +21,20 @@ func Definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 	all := core.GetOpenAPIDefinitions(ref)
 	maps.Copy(all, custommetrics.GetOpenAPIDefinitions(ref))
 	maps.Copy(all, externalmetrics.GetOpenAPIDefinitions(ref))
-	maps.Copy(all, GetOpenAPIDefinitions(ref))
+	for name, definition := range GetOpenAPIDefinitions(func(name string) spec.Ref { return ref(modelName(name)) }) {
+		for i, dependency := range definition.Dependencies {
+			definition.Dependencies[i] = modelName(dependency)
+		}
+		all[name] = definition
+	}
 	return all
+}
+
+// modelName turns the import path by which the generator refers to a type
+// outside its inputs into the name under which the library defines that type.
+func modelName(name string) string {
+	if strings.Contains(name, "/") {
+		return util.ToRESTFriendlyName(name)
+	}
+	return name
 }
