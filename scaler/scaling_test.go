@@ -149,7 +149,7 @@ func scheduleRaisesTheFloor(t *testing.T) {
 		return fmt.Sprintf(`schedules: [{name: rush, start: "%s * * *", end: "0 %d * * *", timeZone: %s, replicas: 6}]`, start, (hour+2)%24, zone)
 	}
 	s.autoscale("web", "minReplicas: 0", "metrics: []", schedule("0 25"))
-	s.awaitCondition("web", autoscalingv2.ScalingActive, `False InvalidSpec: spec.schedules[0].start: "0 25 * * *"`)
+	s.awaitCondition("web", autoscalingv2.ScalingActive, `False InvalidSpec: spec.schedules[0].start: Invalid value: "0 25 * * *"`)
 	s.autoscale("web", "minReplicas: 0", "metrics: []", schedule(fmt.Sprint("0 ", hour)))
 	s.awaitReplicas("web", 6)
 	s.awaitCondition("web", autoscalingv2.ScalingLimited, `True Scheduled: no metric asks for a replica; schedule "rush" sets a floor of 6`)

@@ -7,11 +7,11 @@
 package decide
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 )
@@ -60,8 +60,8 @@ type direction struct {
 	memory time.Duration
 }
 
-// Compile defaults a copy of spec and prepares it. The error is for what the
-// CRD's schema cannot see, such as the hour 25 in a schedule.
+// Compile defaults a copy of spec and prepares it. The error is a *field.Error, for
+// what the CRD's schema cannot see, such as the hour 25 in a schedule.
 func Compile(spec *v1alpha1.AutoscalerSpec, settings Settings) (*Policy, error) {
 	spec = spec.DeepCopy()
 	spec.Default()
@@ -79,9 +79,9 @@ func Compile(spec *v1alpha1.AutoscalerSpec, settings Settings) (*Policy, error) 
 		p.metrics = append(p.metrics, newMetric(metric))
 	}
 	for i, s := range spec.Schedules {
-		parsed, err := parseSchedule(s)
+		parsed, err := parseSchedule(field.NewPath("spec", "schedules").Index(i), s)
 		if err != nil {
-			return nil, fmt.Errorf("spec.schedules[%d].%w", i, err)
+			return nil, err
 		}
 		p.schedules = append(p.schedules, parsed)
 	}
@@ -102,7 +102,7 @@ func (p *Policy) prepareZero() error {
 	if zero := p.spec.ScaleToZero; zero != nil && zero.WakeAbove != nil {
 		milli, err := Milli(*zero.WakeAbove)
 		if err != nil {
-			return fmt.Errorf("spec.scaleToZero.wakeAbove: %s", err.Message())
+			return field.Invalid(field.NewPath("spec", "scaleToZero", "wakeAbove"), zero.WakeAbove.String(), err.Message())
 		}
 		p.wakeAbove = milli
 	}

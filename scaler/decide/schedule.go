@@ -8,6 +8,7 @@ import (
 	_ "time/tzdata" // The image holds no zone files.
 
 	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 )
@@ -30,16 +31,16 @@ type scheduledFloor struct {
 	floor  floor
 }
 
-func parseSchedule(spec v1alpha1.Schedule) (s schedule, err error) {
+func parseSchedule(path *field.Path, spec v1alpha1.Schedule) (s schedule, err error) {
 	s.Schedule = spec
 	if s.start, err = parseCron(spec.Start); err != nil {
-		return s, fmt.Errorf("start: %q: %w", spec.Start, err)
+		return s, field.Invalid(path.Child("start"), spec.Start, err.Error())
 	}
 	if s.end, err = parseCron(spec.End); err != nil {
-		return s, fmt.Errorf("end: %q: %w", spec.End, err)
+		return s, field.Invalid(path.Child("end"), spec.End, err.Error())
 	}
 	if s.zone, err = time.LoadLocation(spec.TimeZone); err != nil || s.zone == time.Local {
-		return s, fmt.Errorf("timeZone: %q is not an IANA time zone, such as Europe/Berlin", spec.TimeZone)
+		return s, field.Invalid(path.Child("timeZone"), spec.TimeZone, "must be an IANA time zone, such as Europe/Berlin")
 	}
 	return s, nil
 }
