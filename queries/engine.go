@@ -36,6 +36,7 @@ type Options struct {
 type Engine struct {
 	options Options
 	reader  *share.Reader
+	teams   teams
 
 	applying sync.Mutex
 	current  atomic.Pointer[generation]

@@ -16,7 +16,8 @@ import (
 
 // Lookup returns the metric that would answer a request, whatever its Names.
 func (e *Engine) Lookup(ctx context.Context, request Request) (catalog.Entry, error) {
-	return e.current.Load().lookup(ctx, request)
+	m, err := e.lookup(ctx, request)
+	return m.Entry, err
 }
 
 // Resolve returns a resource as the cluster names it.
@@ -36,17 +37,17 @@ func (e *Engine) Read(ctx context.Context, request Request) (Result, error) {
 }
 
 func (e *Engine) read(ctx context.Context, request Request) (Result, error) {
-	g := e.current.Load()
-	entry, err := g.lookup(ctx, request)
+	m, err := e.lookup(ctx, request)
 	if err != nil {
 		return Result{}, err
 	}
+	entry := m.Entry
 	result := Result{Source: entry.Rule.String(), Window: entry.Rule.Window}
 	ask, err := askFor(entry, request)
 	if err != nil || request.API != rules.External && len(request.Names) == 0 {
 		return result, err
 	}
-	answer, err := e.reader.Read(ctx, g.source(entry), ask)
+	answer, err := e.reader.Read(ctx, m.source, ask)
 	result.Queries, result.Partial = answer.Queries, answer.Partial
 	if err != nil {
 		return result, inRule(entry.Rule, err)
@@ -71,11 +72,27 @@ func inRule(rule *rules.Rule, err error) error {
 	return err
 }
 
-func (g *generation) lookup(ctx context.Context, request Request) (catalog.Entry, error) {
-	entry, err := g.catalog.Lookup(ctx, request.API, request.Resource, request.Metric)
-	if err != nil || request.API == rules.External {
-		return entry, err
+// metric is an entry and the means to read it.
+type metric struct {
+	catalog.Entry
+	source *share.Source
+}
+
+func (e *Engine) lookup(ctx context.Context, request Request) (metric, error) {
+	g := e.current.Load()
+	m, ofTeam, err := e.teamMetric(ctx, g, request)
+	if !ofTeam {
+		if m.Entry, err = g.catalog.Lookup(ctx, request.API, request.Resource, request.Metric); err == nil {
+			m.source = g.source(m.Entry)
+		}
 	}
+	if err != nil || request.API == rules.External {
+		return m, err
+	}
+	return m, checkScope(m.Entry, request)
+}
+
+func checkScope(entry catalog.Entry, request Request) (err error) {
 	switch resource := entry.Resource; {
 	case resource.Namespaced && request.Namespace == "":
 		err = failure.New(failure.UnknownMetric, "metric %q describes %s, which must be asked for within a namespace", entry.Name, resource.GroupResource())
@@ -84,7 +101,7 @@ func (g *generation) lookup(ctx context.Context, request Request) (catalog.Entry
 		// HPA can ask in no other way, and prometheus-adapter lets it.
 		err = failure.New(failure.UnknownMetric, "metric %q describes %s, which are in no namespace", entry.Name, resource.GroupResource())
 	}
-	return entry, err
+	return err
 }
 
 // askFor works out the matchers of a request.
@@ -137,7 +154,7 @@ func (g *generation) source(entry catalog.Entry) *share.Source {
 	return source
 }
 
-func newSource(entry catalog.Entry, backend Backend) *share.Source {
+func newSource(entry catalog.Entry, backend share.Backend) *share.Source {
 	rule := entry.Rule
 	groupBy := slices.DeleteFunc([]string{entry.ObjectLabel, rule.Labels.Container}, func(label string) bool { return label == "" })
 	return &share.Source{

@@ -98,7 +98,8 @@ func (x *index) hurry(wanted key) {
 	}
 }
 
-func (x *index) absent(wanted key) error {
+// doubt returns the failure of a discovery that might have found a metric.
+func (x *index) doubt(wanted key) error {
 	for i := range x.states {
 		switch state := &x.states[i]; {
 		case !state.mayDiscover(wanted):
@@ -108,6 +109,13 @@ func (x *index) absent(wanted key) error {
 			cause := failure.From(state.Err)
 			return failure.New(cause.Kind, "cannot tell whether metric %q exists: discovery for %s failed: %s", wanted.name, state.Rule, cause.Message())
 		}
+	}
+	return nil
+}
+
+func (x *index) absent(wanted key) error {
+	if err := x.doubt(wanted); err != nil {
+		return err
 	}
 	subject := fmt.Sprintf("metric %q for %s", wanted.name, wanted.resource)
 	if wanted.api == rules.External {

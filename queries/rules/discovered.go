@@ -41,6 +41,7 @@ type Discovery struct {
 	filters []filter
 	matches *regexp.Regexp
 	as      string
+	names   *regexp.Regexp // all that as can expand to
 }
 
 type filter struct {
@@ -91,7 +92,21 @@ func (d *Discovery) MayServe(metric string) bool {
 		name, _ := d.MetricFor(d.Series)
 		return strings.EqualFold(name, metric)
 	}
-	return strings.Contains(d.as, "$") || strings.EqualFold(d.as, metric)
+	return d.names.MatchString(metric)
+}
+
+// FixesName reports whether the rule can serve only one name, whatever it finds.
+func (d *Discovery) FixesName() bool { return d.Series != "" || !strings.Contains(d.as, "$") }
+
+// reference is a group in name.as, or any other use of $.
+var reference = regexp.MustCompile(`\$(\{[^}]*\}|[\pL\p{Nd}_]*)`)
+
+func expansionsOf(as string) *regexp.Regexp {
+	literals := reference.Split(strings.ToValidUTF8(as, "$"), -1)
+	for i, literal := range literals {
+		literals[i] = regexp.QuoteMeta(literal)
+	}
+	return regexp.MustCompile("(?is)^" + strings.Join(literals, ".*") + "$")
 }
 
 func (e *entry) discoveredRule(api API) *Rule {
@@ -107,6 +122,7 @@ func (e *entry) discoveredRule(api API) *Rule {
 	rule.Query = e.templateQuery("metricsQuery", spec.MetricsQuery)
 	rule.Discovery = &Discovery{SeriesQuery: spec.SeriesQuery, Series: exactSeries(spec.SeriesQuery), filters: e.filters(spec.SeriesFilters)}
 	rule.Discovery.matches, rule.Discovery.as = e.naming(spec.Name)
+	rule.Discovery.names = expansionsOf(rule.Discovery.as)
 	if strings.TrimSpace(spec.SeriesQuery) == "" {
 		e.warn("rule/no-series-query", "seriesQuery is missing, so the rule finds nothing", "add one, or move the rule under metrics", "seriesQuery")
 	}

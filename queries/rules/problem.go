@@ -22,11 +22,14 @@ func (p Problem) String() string {
 	if p.Subject != "" {
 		text += p.Subject + ": "
 	}
-	text += p.Cause
-	if p.Fix != "" {
-		text += "; " + p.Fix
+	return text + p.advice()
+}
+
+func (p Problem) advice() string {
+	if p.Fix == "" {
+		return p.Cause
 	}
-	return text
+	return p.Cause + "; " + p.Fix
 }
 
 // Problems is the error of a config that cannot be used. It lists them all.
@@ -38,4 +41,13 @@ func (p Problems) Error() string {
 		lines[i] = problem.String()
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Causes lists the problems on one line, without their places.
+func (p Problems) Causes() string {
+	causes := make([]string, len(p))
+	for i, problem := range p {
+		causes[i] = problem.advice()
+	}
+	return strings.Join(causes, ". Also, ")
 }

@@ -1,0 +1,152 @@
+package teams
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/rules/v1alpha1"
+)
+
+const (
+	// checkEvery is how often a rule's validity is checked, which takes no query.
+	checkEvery = 3 * time.Second
+	// A rule is tried for data at once, again after firstRetry, and then twice as
+	// late each time, up to lastRetry.
+	firstRetry, lastRetry = 2 * time.Second, time.Minute
+)
+
+// checker tells what became of a rule; see queries.Engine.
+type checker interface {
+	CheckTeamRule(ctx context.Context, namespace string, rule *rules.Rule) error
+	TryTeamRule(ctx context.Context, namespace string, rule *rules.Rule) error
+}
+
+type statusWriter interface {
+	writeStatus(ctx context.Context, object *v1alpha1.MetricRule) error
+}
+
+// reporter keeps the status of every MetricRule true. Each object has its own
+// goroutine, so that a slow rule delays no other object's status.
+type reporter struct {
+	checker checker
+	writer  statusWriter
+	roster  *roster
+
+	mu        sync.Mutex
+	followers map[cache.ObjectName]*follower
+	running   sync.WaitGroup
+}
+
+func newReporter(checker checker, writer statusWriter, roster *roster) *reporter {
+	return &reporter{checker: checker, writer: writer, roster: roster, followers: map[cache.ObjectName]*follower{}}
+}
+
+func (r *reporter) run(ctx context.Context) {
+	for _, object := range r.roster.follow(func(name cache.ObjectName) { r.start(ctx, name, 0) }) {
+		var delay time.Duration
+		if object.Status.ObservedGeneration == object.Generation {
+			// A new leader must not send every team's queries at once.
+			delay = rand.N(lastRetry)
+		}
+		r.start(ctx, cache.MetaObjectToName(object), delay)
+	}
+	<-ctx.Done()
+	r.roster.follow(nil)
+	r.running.Wait()
+}
+
+// start follows an object in place of any earlier follower. A positive delay
+// says that its status holds for now, and when to try it next.
+func (r *reporter) start(ctx context.Context, name cache.ObjectName, delay time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier := r.followers[name]; earlier != nil {
+		earlier.stop()
+	}
+	ctx, stop := context.WithCancel(ctx)
+	f := &follower{reporter: r, name: name, stop: stop, nextTry: time.Now().Add(delay), retry: min(max(delay, firstRetry), lastRetry)}
+	r.followers[name] = f
+	r.running.Go(func() {
+		wait.JitterUntilWithContext(ctx, f.report, checkEvery/2, 1, true)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.followers[name] == f {
+			delete(r.followers, name)
+		}
+	})
+}
+
+// follower reports on one version of one object's spec.
+type follower struct {
+	*reporter
+	name cache.ObjectName
+	stop func()
+
+	nextTry time.Time
+	retry   time.Duration
+	// found is what the last round found, written or not.
+	found []v1alpha1.MetricStatus
+	// failing keeps a write that fails again and again to one line of log.
+	failing bool
+}
+
+func (f *follower) report(ctx context.Context) {
+	m, exists := f.roster.get(f.name)
+	if !exists {
+		f.stop()
+		return
+	}
+	f.examine(ctx, m)
+	updated := m.object.DeepCopy()
+	setStatus(updated, f.found)
+	if ctx.Err() != nil || equality.Semantic.DeepEqual(updated.Status, m.object.Status) {
+		return
+	}
+	// After a conflict, the next round has the newer object.
+	err := f.writer.writeStatus(ctx, updated)
+	failed := err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil
+	if failed && !f.failing {
+		klog.FromContext(ctx).Error(err, "Cannot write the status of a MetricRule", "metricRule", f.name)
+	}
+	f.failing = failed
+}
+
+func (f *follower) examine(ctx context.Context, m member) {
+	before, metrics := f.found, m.object.Spec.Metrics
+	if before == nil && m.object.Status.ObservedGeneration == m.object.Generation {
+		before = m.object.Status.Metrics
+	}
+	if len(before) != len(metrics) {
+		before = make([]v1alpha1.MetricStatus, len(metrics))
+	}
+	due := !time.Now().Before(f.nextTry)
+	f.found = make([]v1alpha1.MetricStatus, len(metrics))
+	for i, metric := range metrics {
+		if i >= len(m.served) {
+			f.found[i] = overLimit(metric)
+			continue
+		}
+		rule := m.served[i].Rule
+		err := f.checker.CheckTeamRule(ctx, f.name.Namespace, rule)
+		if err == nil && before[i].Valid && !due {
+			f.found[i] = before[i]
+			continue
+		}
+		if err == nil {
+			err = f.checker.TryTeamRule(ctx, f.name.Namespace, rule)
+		}
+		f.found[i] = steady(before[i], statusOf(rule, err))
+	}
+	if due {
+		f.nextTry, f.retry = time.Now().Add(wait.Jitter(f.retry*3/4, 1.0/3)), min(2*f.retry, lastRetry)
+	}
+}

@@ -1,0 +1,83 @@
+package teams
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/rules/v1alpha1"
+)
+
+// maxMessage, in bytes, keeps the status of a hundred rules small.
+const maxMessage = 1024
+
+func statusOf(rule *rules.Rule, err error) v1alpha1.MetricStatus {
+	if err == nil {
+		return v1alpha1.MetricStatus{Name: rule.Name, Valid: true, HasData: true}
+	}
+	if refusal, refused := errors.AsType[*queries.Refusal](err); refused {
+		return v1alpha1.MetricStatus{Name: rule.Name, Reason: refusal.Reason, Message: shorten(refusal.Message)}
+	}
+	cause := failure.From(err)
+	message := strings.TrimPrefix(cause.Message(), rule.String()+": ")
+	if rule.WhenMissing != nil && (cause.Kind == failure.NoData || cause.Kind == failure.NotANumber) {
+		message = fmt.Sprintf("whenMissing is %v; %s", *rule.WhenMissing, message)
+	}
+	return v1alpha1.MetricStatus{Name: rule.Name, Valid: true, Reason: string(cause.Kind), Message: shorten(message)}
+}
+
+func overLimit(metric v1alpha1.Metric) v1alpha1.MetricStatus {
+	return v1alpha1.MetricStatus{
+		Name: metric.Name, Reason: v1alpha1.ReasonInvalid,
+		Message: fmt.Sprintf("a namespace may have %d rules, and older ones take up all of those; remove some", rules.MaxTeamRules),
+	}
+}
+
+// steady keeps the message of a failure that goes on. It may hold a port or a
+// pod's name that differs each time, and each difference would be a write.
+func steady(before, now v1alpha1.MetricStatus) v1alpha1.MetricStatus {
+	if before.Valid && now.Valid && before.Reason == now.Reason {
+		now.Message = before.Message
+	}
+	return now
+}
+
+func shorten(message string) string {
+	if len(message) > maxMessage {
+		message = message[:maxMessage] + "…"
+	}
+	// The API server would replace a broken character, which is then a difference.
+	return strings.ToValidUTF8(message, "")
+}
+
+func setStatus(object *v1alpha1.MetricRule, metrics []v1alpha1.MetricStatus) {
+	status := &object.Status
+	status.ObservedGeneration, status.Metrics = object.Generation, metrics
+	for _, condition := range []metav1.Condition{
+		summary(v1alpha1.ConditionValid, metrics, func(m v1alpha1.MetricStatus) bool { return m.Valid }),
+		summary(v1alpha1.ConditionHasData, metrics, func(m v1alpha1.MetricStatus) bool { return m.HasData }),
+	} {
+		condition.ObservedGeneration = object.Generation
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+}
+
+// summary is true if all metrics are well, and else tells of the first that is not.
+func summary(kind string, metrics []v1alpha1.MetricStatus, well func(v1alpha1.MetricStatus) bool) metav1.Condition {
+	unwell := slices.DeleteFunc(slices.Clone(metrics), well)
+	if len(unwell) == 0 {
+		return metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonServing}
+	}
+	message := unwell[0].Name + ": " + unwell[0].Message
+	if len(unwell) > 1 {
+		message += fmt.Sprintf(" (and %d more in status.metrics)", len(unwell)-1)
+	}
+	return metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: unwell[0].Reason, Message: message}
+}

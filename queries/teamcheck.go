@@ -1,0 +1,66 @@
+package queries
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/rules/v1alpha1"
+	"trimtab.dev/trimtab/queries/share"
+)
+
+// CheckTeamRule returns nil if a rule of SetTeamRules answers the requests for
+// its name, and sends no query. If it is not valid, the error has a *Refusal.
+func (e *Engine) CheckTeamRule(ctx context.Context, namespace string, rule *rules.Rule) error {
+	_, err := e.servedTeamRule(ctx, namespace, rule)
+	return err
+}
+
+// TryTeamRule is CheckTeamRule, and then returns the failure that a reader would
+// get without whenMissing. One object with a value is enough.
+func (e *Engine) TryTeamRule(ctx context.Context, namespace string, rule *rules.Rule) error {
+	m, err := e.servedTeamRule(ctx, namespace, rule)
+	if err != nil {
+		return err
+	}
+	var ask share.Ask
+	if rule.API == rules.Custom {
+		// As a request does, this requires the label of every selector.
+		ask.Selector = []*labels.Matcher{labels.MustNewMatcher(labels.MatchNotEqual, m.ObjectLabel, "")}
+	}
+	answer, err := e.reader.Read(ctx, m.source, ask)
+	switch {
+	case err != nil:
+		return err
+	case answer.Partial != nil:
+		return answer.Partial
+	}
+	strict := *rule
+	strict.WhenMissing, m.Rule = nil, &strict
+	r := reply{entry: m.Entry, answer: answer, result: &Result{}}
+	if rule.API == rules.External {
+		return r.external()
+	}
+	r.ask.Names = slices.Sorted(maps.Keys(r.byObject(slices.Concat(answer.Samples, answer.Stale))))
+	return r.objects()
+}
+
+func (e *Engine) servedTeamRule(ctx context.Context, namespace string, rule *rules.Rule) (metric, error) {
+	all := e.teams.in(namespace)
+	i := slices.IndexFunc(all, func(known *teamRule) bool { return known.Rule == rule })
+	if i < 0 {
+		return metric{}, failure.New(failure.UnknownMetric, "%s has been replaced", rule)
+	}
+	m, holder, err := e.admit(ctx, e.current.Load(), all[i])
+	if holder != nil {
+		return metric{}, refuse(rule, v1alpha1.ReasonNameTaken, "%s of the config file has this name; rename the metric", holder)
+	}
+	if first := e.findTeamRule(namespace, rule.API, rule.Resource, rule.Name); first != nil && first != all[i] && len(all[i].Problems) == 0 {
+		return metric{}, refuse(rule, v1alpha1.ReasonNameTaken, "%s had this name first; rename one of the two", first.Rule)
+	}
+	return m, err
+}

@@ -1,0 +1,180 @@
+package queries
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/rules/v1alpha1"
+)
+
+// Refusal is why a team's rule is not served. It is the cause of a BadRule.
+type Refusal struct {
+	// Reason is one of a MetricRule's.
+	Reason  string
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(rule *rules.Rule, reason, format string, args ...any) error {
+	return failure.New(failure.BadRule, "%s: %w", rule, &Refusal{reason, fmt.Sprintf(format, args...)})
+}
+
+// teams holds the rules of each namespace. They stand apart from the config's
+// generation, so that a change to either disturbs nothing of the other.
+type teams struct {
+	mu          sync.RWMutex
+	byNamespace map[string][]*teamRule
+	slots       slots
+}
+
+// teamRule owns its share.Source, which therefore goes when the rule does.
+type teamRule struct {
+	rules.TeamRule
+	namespace string
+
+	mu      sync.Mutex
+	backend *prometheus.Backend
+	metric  metric
+}
+
+// SetTeamRules replaces the rules of a namespace. Of two with one name, the
+// earlier has it. A rule that was already there keeps its recent results.
+func (e *Engine) SetTeamRules(namespace string, all []rules.TeamRule) {
+	t := &e.teams
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byNamespace == nil {
+		t.byNamespace = map[string][]*teamRule{}
+	}
+	old := map[*rules.Rule]*teamRule{}
+	for _, rule := range t.byNamespace[namespace] {
+		old[rule.Rule] = rule
+	}
+	delete(t.byNamespace, namespace)
+	for _, rule := range all {
+		kept, ok := old[rule.Rule]
+		if !ok {
+			kept = &teamRule{TeamRule: rule, namespace: namespace}
+		}
+		delete(old, rule.Rule)
+		t.byNamespace[namespace] = append(t.byNamespace[namespace], kept)
+	}
+	for _, gone := range old {
+		gone.mu.Lock()
+		e.reader.Forget(gone.metric.source)
+		gone.mu.Unlock()
+	}
+}
+
+func (t *teams) in(namespace string) []*teamRule {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.byNamespace[namespace]
+}
+
+// findTeamRule returns the team's rule for a metric, valid or not, or nil.
+func (e *Engine) findTeamRule(namespace string, api rules.API, resource schema.GroupResource, name string) *teamRule {
+	for _, rule := range e.teams.in(namespace) {
+		switch {
+		case rule.API != api:
+		// client-go asks for an external metric in lower case.
+		case api == rules.External && strings.EqualFold(rule.Name, name):
+			return rule
+		case rule.Name == name && e.sameResource(rule.Resource, resource):
+			return rule
+		}
+	}
+	return nil
+}
+
+func (e *Engine) sameResource(a, b schema.GroupResource) bool {
+	if a == b {
+		return true
+	}
+	resolvedA, errA := e.options.Resources.Resolve(a)
+	resolvedB, errB := e.options.Resources.Resolve(b)
+	return errA == nil && errB == nil && resolvedA == resolvedB
+}
+
+// teamMetric returns ok if the request is for a team's rule to answer, or to fail.
+func (e *Engine) teamMetric(ctx context.Context, g *generation, request Request) (_ metric, ok bool, _ error) {
+	namespace := request.Namespace
+	if namespace == "" && len(request.Names) == 1 && e.sameResource(request.Resource, namespaces) {
+		namespace = request.Names[0]
+	}
+	rule := e.findTeamRule(namespace, request.API, request.Resource, request.Metric)
+	if rule == nil {
+		return metric{}, false, nil
+	}
+	m, holder, err := e.admit(ctx, g, rule)
+	return m, holder == nil, err
+}
+
+var namespaces = schema.GroupResource{Resource: "namespaces"}
+
+// admit returns a team's metric, or the config's rule that has its name.
+func (e *Engine) admit(ctx context.Context, g *generation, rule *teamRule) (_ metric, holder *rules.Rule, _ error) {
+	entry, unresolved := g.catalog.Describe(rule.Rule)
+	var doubt error
+	if unresolved == nil {
+		if holder, doubt = g.catalog.Holder(ctx, entry); holder != nil {
+			return metric{}, holder, nil
+		}
+	}
+	backend, open := g.openToTeams(rule.Backend)
+	switch {
+	case len(rule.Problems) > 0:
+		return metric{}, nil, refuse(rule.Rule, v1alpha1.ReasonInvalid, "%s", rule.Problems.Causes())
+	case failure.Is(unresolved, failure.BadRule):
+		return metric{}, nil, refuse(rule.Rule, v1alpha1.ReasonInvalid, "%s", failure.From(unresolved).Message())
+	case unresolved != nil:
+		return metric{}, nil, unresolved
+	case rule.API == rules.Custom && !entry.Resource.Namespaced && entry.Resource.GroupResource() != namespaces:
+		return metric{}, nil, refuse(rule.Rule, v1alpha1.ReasonInvalid,
+			"%s are in no namespace, so only the config file can describe them", entry.Resource.GroupResource())
+	case !open:
+		return metric{}, nil, refuse(rule.Rule, v1alpha1.ReasonBackendNotAllowed,
+			"team rules may not use backend %q; they may use %q", rule.Backend, g.teamBackends())
+	case doubt != nil:
+		return metric{}, nil, doubt
+	}
+	return e.bind(rule, entry, backend), nil, nil
+}
+
+func (g *generation) openToTeams(name string) (*prometheus.Backend, bool) {
+	backend, ok := g.backends[name].(*prometheus.Backend)
+	return backend, ok && backend.AllowsTeamRules()
+}
+
+func (g *generation) teamBackends() []string {
+	var names []string
+	for name := range g.backends {
+		if _, open := g.openToTeams(name); open {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// bind returns the same Source each time, until the backend or resource changes.
+func (e *Engine) bind(rule *teamRule, entry catalog.Entry, backend *prometheus.Backend) metric {
+	rule.mu.Lock()
+	defer rule.mu.Unlock()
+	if rule.backend != backend || rule.metric.Entry != entry {
+		e.reader.Forget(rule.metric.source)
+		limited := limitedBackend{&e.teams.slots, backend, rule.namespace, rule.ID}
+		rule.backend, rule.metric = backend, metric{entry, newSource(entry, limited)}
+	}
+	return rule.metric
+}
