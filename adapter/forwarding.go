@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"errors"
 
 	"trimtab.dev/trimtab/adapter/forward"
 	"trimtab.dev/trimtab/internal/explained"
@@ -41,7 +42,8 @@ func (a *Adapter) detour(ctx context.Context, request queries.Request) *detour {
 		return nil
 	}
 	d := &detour{request: request}
-	if _, d.unserved = a.engine.Lookup(ctx, request); d.unserved == nil {
+	_, d.unserved = a.engine.Lookup(ctx, request)
+	if _, teamRule := errors.AsType[*queries.Refusal](d.unserved); teamRule || d.unserved == nil {
 		return nil
 	}
 	if request.API == rules.Custom {

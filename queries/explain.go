@@ -53,7 +53,8 @@ func Account(request Request, result Result, err error) explained.Read {
 // explain gives an account of a read that has just ended.
 func (e *Engine) explain(ctx context.Context, request Request, result Result, err error) explained.Read {
 	read, g := Account(request, result, err), e.current.Load()
-	entry, absent := e.Lookup(ctx, request)
+	m, absent := e.lookup(ctx, request)
+	entry := m.Entry
 	switch {
 	case absent != nil:
 		read.Clues = nearMisses(g.catalog.States(), request)
@@ -66,7 +67,7 @@ func (e *Engine) explain(ctx context.Context, request Request, result Result, er
 		read.Unshared = plan.Unshared.Error()
 	}
 	if slices.Contains([]failure.Kind{failure.NoData, failure.UnknownMetric, failure.BadRule}, read.Failure) && read.Query != "" {
-		read.Clues = inquiry{g.backends[entry.Rule.Backend], entry, request}.clues(ctx, read.Query)
+		read.Clues = inquiry{m.source.Backend, entry, request}.clues(ctx, read.Query)
 	}
 	return read
 }

@@ -16,6 +16,7 @@ import (
 	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/queries/promql"
 	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/queries/share"
 )
 
 // An inquiry looks at no more selectors, and series of each, than these.
@@ -29,7 +30,7 @@ var namespaceLabels = []string{"namespace", "exported_namespace", "kubernetes_na
 // the request's namespace, that name that namespace, or that name none; and it
 // repeats no label's value.
 type inquiry struct {
-	backend Backend
+	backend share.Backend
 	entry   catalog.Entry
 	request Request
 }

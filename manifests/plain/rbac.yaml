@@ -150,7 +150,7 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [trimtab]
+  resourceNames: [trimtab, trimtab-rules]
   verbs: [get, update]
 - apiGroups: [""]
   resources: [secrets]

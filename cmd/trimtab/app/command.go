@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/cmd"
 
 	"trimtab.dev/trimtab/adapter"
+	"trimtab.dev/trimtab/adapter/teams"
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/prometheus"
@@ -33,6 +34,7 @@ type options struct {
 	engine       queries.Options
 	adapter      adapter.Options
 	scaler       scaler.Options
+	teams        teams.Options
 	registration registration.Options
 	logging      *logsapi.LoggingConfiguration
 
@@ -65,6 +67,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.addLibraryFlags(flags)
 	o.prometheus.AddFlags(flags)
 	o.scaler.AddFlags(flags)
+	o.teams.AddFlags(flags)
 	o.registration.AddFlags(flags)
 	logsapi.AddFlags(o.logging, flags)
 
@@ -113,7 +116,7 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		*file = cmp.Or(*file, o.base.RemoteKubeConfigFile)
 	}
 	o.scaler.Namespace = ownNamespace(o.base.RemoteKubeConfigFile)
-	if err := o.scaler.Validate(); err != nil {
+	if err := cmp.Or(o.scaler.Validate(), o.teams.Validate()); err != nil {
 		return err
 	}
 	if err := o.registration.Validate(o.base.SecureServing.ServerCert.CertKey.CertFile); err != nil {

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"trimtab.dev/trimtab/adapter/teams"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/catalog"
 )
@@ -24,7 +25,7 @@ import (
 // may do that for long. Requests wait for a first discovery by themselves.
 const startGrace = 5 * time.Second
 
-func (o *options) addReadinessChecks(server *genericapiserver.GenericAPIServer, cluster *rest.Config, engine *queries.Engine) error {
+func (o *options) addReadinessChecks(server *genericapiserver.GenericAPIServer, cluster *rest.Config, engine *queries.Engine, teamRules *teams.Controller) error {
 	client, err := corev1.NewForConfig(cluster)
 	if err != nil {
 		return err
@@ -33,6 +34,7 @@ func (o *options) addReadinessChecks(server *genericapiserver.GenericAPIServer, 
 		startCheck("first-discovery", func(context.Context) bool {
 			return !slices.ContainsFunc(engine.Catalog().States(), func(s catalog.State) bool { return s.Pending })
 		}),
+		startCheck("team-rules", func(context.Context) bool { return teamRules.Started() }),
 		startCheck("client-authorities", func(ctx context.Context) bool {
 			return o.authoritiesLoaded(ctx, client, server.SecureServingInfo)
 		}),

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"trimtab.dev/trimtab/adapter"
+	"trimtab.dev/trimtab/adapter/teams"
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/catalog"
@@ -53,7 +54,11 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := o.addReadinessChecks(server, cluster, engine); err != nil {
+	teamRules, err := teams.New(engine, cluster, o.scaler.Lease(), o.teams)
+	if err != nil {
+		return err
+	}
+	if err := o.addReadinessChecks(server, cluster, engine, teamRules); err != nil {
 		return err
 	}
 	go file.follow(serving, metrics)
@@ -61,6 +66,7 @@ func (o *options) run(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
 	parts.Go(func() error { return scaler.Run(ctx, cluster, metrics, o.scaler) })
+	parts.Go(func() error { return teamRules.Run(ctx) })
 	return parts.Wait()
 }
 

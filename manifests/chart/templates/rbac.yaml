@@ -95,7 +95,7 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [trimtab]
+  resourceNames: [trimtab, trimtab-rules]
   verbs: [get, update]
 {{- if not .Values.certManager.enabled }}
 - apiGroups: [""]
