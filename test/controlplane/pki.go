@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"net"
@@ -70,4 +71,18 @@ func writePair(t testing.TB, base string, certificate *x509.Certificate, key *ec
 	must(t, os.WriteFile(pair.CertFile, certPEM, 0o600))
 	must(t, os.WriteFile(pair.KeyFile, keyPEM, 0o600))
 	return pair
+}
+
+// NewClient returns a client certificate, and in PEM the new authority that
+// signed it, which nothing trusts yet.
+func NewClient(t testing.TB, name string) (client tls.Certificate, authority []byte) {
+	t.Helper()
+	dir := t.TempDir()
+	ca := newAuthority(t, dir, name+"-ca")
+	pair := ca.issue(t, dir, pkix.Name{CommonName: name})
+	client, err := tls.LoadX509KeyPair(pair.CertFile, pair.KeyFile)
+	must(t, err)
+	authority, err = os.ReadFile(ca.CertFile)
+	must(t, err)
+	return client, authority
 }
