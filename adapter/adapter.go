@@ -32,8 +32,7 @@ type Adapter struct {
 	options Options
 	objects *objects.Finder
 	router  *forward.Router
-	// cluster is metrics.k8s.io as the cluster serves it, whoever provides that.
-	cluster metricsclient.PodMetricsesGetter
+	cluster *clusterUsage
 }
 
 // New returns an Adapter that looks objects up in a cluster until ctx ends.
@@ -52,7 +51,7 @@ func New(ctx context.Context, engine *queries.Engine, cluster *rest.Config, opti
 		return nil, err
 	}
 	commit()
-	return &Adapter{engine: engine, options: options, objects: objects.NewFinder(ctx, metadataClient), router: router, cluster: metricsClient}, nil
+	return &Adapter{engine: engine, options: options, objects: objects.NewFinder(ctx, metadataClient), router: router, cluster: newClusterUsage(metricsClient, engine.Freshness())}, nil
 }
 
 // Read gives the readings that the APIs would serve, or the same failure, with
@@ -68,6 +67,6 @@ func (a *Adapter) Read(ctx context.Context, request queries.Request) (queries.Re
 	case a.hasResourceRules():
 		return a.readUsage(ctx, request)
 	default:
-		return a.readClusterUsage(ctx, request)
+		return a.cluster.read(ctx, request)
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"trimtab.dev/trimtab/queries"
@@ -86,48 +84,5 @@ func (a *Adapter) readUsage(ctx context.Context, request queries.Request) (queri
 		return u.memory, err
 	default:
 		return queries.Result{}, failure.New(failure.UnknownMetric, "resourceRules give cpu and memory, not %q", request.Metric)
-	}
-}
-
-// readClusterUsage reads one resource of pods from the cluster's metrics.k8s.io.
-func (a *Adapter) readClusterUsage(ctx context.Context, request queries.Request) (queries.Result, error) {
-	result := queries.Result{Source: "metrics.k8s.io"}
-	var options metav1.ListOptions
-	if request.Objects != nil {
-		options.LabelSelector = request.Objects.String()
-	}
-	list, err := a.cluster.PodMetricses(request.Namespace).List(ctx, options)
-	if err != nil {
-		return result, failure.New(clusterFailure(err), "there are no resourceRules, and the cluster's metrics.k8s.io failed: %w", err)
-	}
-	asked := sets.New(request.Names...)
-	for _, pod := range list.Items {
-		var readings []queries.Reading
-		for _, container := range pod.Containers {
-			if value, ok := container.Usage[corev1.ResourceName(request.Metric)]; ok {
-				readings = append(readings, queries.Reading{Object: pod.Name, Container: container.Name, Value: value, Time: pod.Timestamp.Time})
-			}
-		}
-		if asked.Has(pod.Name) && len(readings) == len(pod.Containers) {
-			result.Readings = append(result.Readings, readings...)
-			result.Window = max(result.Window, pod.Window.Duration)
-		}
-	}
-	if len(result.Readings) == 0 && len(request.Names) > 0 {
-		return result, failure.New(failure.NoData, "the cluster's metrics.k8s.io has no %s for these pods", request.Metric)
-	}
-	return result, nil
-}
-
-func clusterFailure(err error) failure.Kind {
-	switch {
-	case apierrors.IsNotFound(err):
-		return failure.UnknownMetric
-	case apierrors.IsForbidden(err):
-		return failure.Denied
-	case apierrors.IsTimeout(err) || failure.Is(err, failure.Timeout):
-		return failure.Timeout
-	default:
-		return failure.Unavailable
 	}
 }

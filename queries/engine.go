@@ -88,6 +88,9 @@ func (e *Engine) Apply(ctx context.Context, config *rules.Config) error {
 	return nil
 }
 
+// Freshness is the longest that an answer is reused.
+func (e *Engine) Freshness() time.Duration { return e.options.Freshness }
+
 // Catalog returns the metrics and rule states of the current config.
 func (e *Engine) Catalog() *catalog.Catalog { return e.current.Load().catalog }
 
