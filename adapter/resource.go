@@ -109,7 +109,7 @@ var (
 func (s usageStorage) New() runtime.Object     { return s.kind.item(measured{}) }
 func (s usageStorage) NewList() runtime.Object { return s.kind.list(nil) }
 func (s usageStorage) NamespaceScoped() bool   { return s.kind.namespaced }
-func (s usageStorage) GetSingularName() string { return s.kind.singular }
+func (s usageStorage) GetSingularName() string { return s.kind.singular + "metrics" }
 func (s usageStorage) Destroy()                {}
 
 func (s usageStorage) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {

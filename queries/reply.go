@@ -194,7 +194,7 @@ func (r reply) noData(hint string) *failure.Error {
 	switch {
 	case r.answer.Partial != nil:
 		return r.answer.Partial
-	case r.entry.Unseen():
+	case r.entry.Unseen() && len(r.answer.Samples) == 0:
 		return r.fail(failure.UnknownMetric, "metric %q has no series yet: nothing matches %s", r.entry.Name, r.entry.Rule.Discovery.SeriesQuery)
 	default:
 		return r.fail(failure.NoData, "no series%s", hint)

@@ -4,16 +4,21 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"testing"
 	"time"
 )
 
-const (
-	// patience is long because a wait that succeeds does not use it up, and
-	// the machine may be busy.
-	patience     = 2 * time.Minute
-	pollInterval = 100 * time.Millisecond
-)
+const pollInterval = 100 * time.Millisecond
+
+// patience is long because a wait that succeeds does not use it up, and the
+// machine may be busy. TRIMTAB_TEST_PATIENCE makes a failing test end sooner.
+var patience = func() time.Duration {
+	if d, err := time.ParseDuration(os.Getenv("TRIMTAB_TEST_PATIENCE")); err == nil {
+		return d
+	}
+	return 2 * time.Minute
+}()
 
 // Eventually calls check until it returns nil, and fails the test with its
 // last error if that takes two minutes.
