@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"math"
+	"time"
+)
+
+// Summary is what a way of scaling cost, and how well it served. Time for which
+// the demand is unknown costs replicas, but is neither served nor short.
+type Summary struct {
+	// ReplicaHours includes the pods that are still starting.
+	ReplicaHours float64 `json:"replicaHours"`
+	// UnderProvisionedSeconds is the time for which demand was above what the
+	// ready pods could serve, and UnderProvisionedShare its part of the time for
+	// which demand is known.
+	UnderProvisionedSeconds float64 `json:"underProvisionedSeconds"`
+	UnderProvisionedShare   float64 `json:"underProvisionedShare"`
+	// UnservedShare is the part of all demand that was above capacity, for the
+	// metric where that is largest.
+	UnservedShare float64 `json:"unservedShare"`
+	ScaleEvents   int     `json:"scaleEvents"`
+	PeakReplicas  int32   `json:"peakReplicas"`
+	AtMinSeconds  float64 `json:"atMinSeconds"`
+	AtMaxSeconds  float64 `json:"atMaxSeconds"`
+	// GapSeconds is the time for which a metric had no value.
+	GapSeconds float64 `json:"gapSeconds"`
+}
+
+// meter adds up a Summary over spans in which nothing changes.
+type meter struct {
+	bounds                          bounds
+	replicaSeconds                  float64
+	known, short, gap, atMin, atMax time.Duration
+	// demand and unserved are integrals over seconds, one for each load.
+	demand, unserved []float64
+	events           int
+	peak             int32
+}
+
+func newMeter(w *Workload, within bounds) *meter {
+	return &meter{bounds: within, demand: make([]float64, len(w.Loads)), unserved: make([]float64, len(w.Loads))}
+}
+
+// add counts one span, and reports whether it was short of capacity.
+func (m *meter) add(span time.Duration, loads []Load, row int, pods *fleet) (short bool) {
+	seconds, gaps := float64(span)/float64(time.Second), 0
+	for i := range loads {
+		demand := loads[i].Values[row]
+		if math.IsNaN(demand) {
+			gaps++
+			continue
+		}
+		m.demand[i] += demand * seconds
+		if excess := demand - loads[i].Capacity*float64(pods.ready); excess > demand*slack {
+			m.unserved[i] += excess * seconds
+			short = true
+		}
+	}
+	m.replicaSeconds += float64(pods.replicas) * seconds
+	m.peak = max(m.peak, pods.replicas)
+	addIf(short, &m.short, span)
+	addIf(gaps < len(loads), &m.known, span)
+	addIf(gaps > 0, &m.gap, span)
+	addIf(pods.replicas <= m.bounds.least, &m.atMin, span)
+	addIf(pods.replicas >= m.bounds.most, &m.atMax, span)
+	return short
+}
+
+func addIf(condition bool, total *time.Duration, span time.Duration) {
+	if condition {
+		*total += span
+	}
+}
+
+func (m *meter) summary() Summary {
+	s := Summary{
+		ReplicaHours:            m.replicaSeconds / time.Hour.Seconds(),
+		UnderProvisionedSeconds: m.short.Seconds(),
+		UnderProvisionedShare:   share(m.short.Seconds(), m.known.Seconds()),
+		ScaleEvents:             m.events,
+		PeakReplicas:            m.peak,
+		AtMinSeconds:            m.atMin.Seconds(),
+		AtMaxSeconds:            m.atMax.Seconds(),
+		GapSeconds:              m.gap.Seconds(),
+	}
+	for i := range m.demand {
+		s.UnservedShare = max(s.UnservedShare, share(m.unserved[i], m.demand[i]))
+	}
+	return s
+}
+
+func share(part, whole float64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return part / whole
+}
