@@ -34,6 +34,7 @@ type report []measure
 var results report
 
 func (r *report) add(name, program string, figure float64) *measure {
+	fmt.Printf("%s, %s: %s\n", name, program, rounded(figure)) // A whole run is long.
 	at := slices.IndexFunc(*r, func(m measure) bool { return m.name == name })
 	if at < 0 {
 		at, *r = len(*r), append(*r, measure{name: name, figures: map[string]float64{}})
