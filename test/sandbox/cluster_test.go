@@ -161,6 +161,8 @@ spec:
 		{"scale deploy web --replicas 3", "", "scaled"},
 		{"rollout status deploy web", "", "successfully rolled out"},
 		{"get deploy", "", "web    3/3"},
+		{"get all", "", "deployment.apps/web"},
+		{"version -o json", "", `.0-sandbox"`},
 		{"get pods", "", "1/1     Running"},
 		{"describe pods", "", "Controlled By:  Deployment/web"},
 		{"describe deploy web", "", "3 desired"},

@@ -25,11 +25,11 @@ var kinds = []storedKind{
 		defaults: func(ns *corev1.Namespace) { ns.Status.Phase = corev1.NamespaceActive },
 	},
 	kind[*corev1.Node]{short: "no", clusterScoped: true},
-	kind[*corev1.Service]{short: "svc"},
+	kind[*corev1.Service]{short: "svc", category: "all"},
 	kind[*corev1.ConfigMap]{short: "cm"},
 	kind[*corev1.Secret]{},
 	kind[*corev1.Pod]{
-		short:    "po",
+		short: "po", category: "all",
 		defaults: func(pod *corev1.Pod) { pod.Status.Phase = cmp.Or(pod.Status.Phase, corev1.PodPending) },
 		fields: map[string]func(*corev1.Pod) string{
 			"spec.nodeName": func(pod *corev1.Pod) string { return pod.Spec.NodeName },
@@ -40,15 +40,13 @@ var kinds = []storedKind{
 	kind[*corev1.Event]{
 		short: "ev",
 		fields: map[string]func(*corev1.Event) string{
-			"involvedObject.kind":      func(e *corev1.Event) string { return e.InvolvedObject.Kind },
-			"involvedObject.namespace": func(e *corev1.Event) string { return e.InvolvedObject.Namespace },
-			"involvedObject.name":      func(e *corev1.Event) string { return e.InvolvedObject.Name },
-			"involvedObject.uid":       func(e *corev1.Event) string { return string(e.InvolvedObject.UID) },
-			"involvedObject.apiVersion": func(e *corev1.Event) string {
-				return e.InvolvedObject.APIVersion
-			},
-			"reason": func(e *corev1.Event) string { return e.Reason },
-			"type":   func(e *corev1.Event) string { return e.Type },
+			"involvedObject.kind":       func(e *corev1.Event) string { return e.InvolvedObject.Kind },
+			"involvedObject.namespace":  func(e *corev1.Event) string { return e.InvolvedObject.Namespace },
+			"involvedObject.name":       func(e *corev1.Event) string { return e.InvolvedObject.Name },
+			"involvedObject.uid":        func(e *corev1.Event) string { return string(e.InvolvedObject.UID) },
+			"involvedObject.apiVersion": func(e *corev1.Event) string { return e.InvolvedObject.APIVersion },
+			"reason":                    func(e *corev1.Event) string { return e.Reason },
+			"type":                      func(e *corev1.Event) string { return e.Type },
 		},
 		columns: []column[*corev1.Event]{
 			{"Type", func(e *corev1.Event) string { return e.Type }},
@@ -57,7 +55,7 @@ var kinds = []storedKind{
 		},
 	},
 	kind[*appsv1.Deployment]{
-		short: "deploy",
+		short: "deploy", category: "all",
 		defaults: func(d *appsv1.Deployment) {
 			d.Spec.Replicas = cmp.Or(d.Spec.Replicas, new(int32(1)))
 		},
@@ -66,7 +64,7 @@ var kinds = []storedKind{
 			return fmt.Sprintf("%d/%d", d.Status.ReadyReplicas, *d.Spec.Replicas)
 		}}},
 	},
-	kind[*autoscalingv2.HorizontalPodAutoscaler]{short: "hpa"},
+	kind[*autoscalingv2.HorizontalPodAutoscaler]{short: "hpa", category: "all"},
 	kind[*coordinationv1.Lease]{},
 	kind[*discoveryv1.EndpointSlice]{}, // The aggregator watches them.
 	kind[*networkingv1.Ingress]{short: "ing"},

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
@@ -26,6 +27,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	basecompatibility "k8s.io/component-base/compatibility"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
 	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
@@ -166,12 +168,23 @@ func (s *Server) sharedConfig(listener net.Listener) (*generic.RecommendedConfig
 	c.LoopbackClientConfig.BearerToken = s.tokens.issue("system:apiserver", "system:masters")
 	c.Authentication.Authenticator = bearertoken.New(s.tokens)
 	c.Authorization.Authorizer = authorizerfactory.NewAlwaysAllowAuthorizer()
-	c.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	c.EffectiveVersion = sandboxVersion{compatibility.DefaultBuildEffectiveVersion()}
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
 	c.SharedInformerFactory = informers.NewSharedInformerFactory(s.Client, 0)
 	c.OpenAPIConfig, c.OpenAPIV3Config = openAPIConfigs()
 	c.EnableProfiling, c.EnableMetrics = false, false
 	return c, nil
+}
+
+// sandboxVersion replaces a placeholder that kubectl cannot parse.
+type sandboxVersion struct {
+	basecompatibility.EffectiveVersion
+}
+
+func (v sandboxVersion) Info() *version.Info {
+	info := v.EffectiveVersion.Info()
+	info.GitVersion = "v" + info.Major + "." + info.Minor + ".0-sandbox"
+	return info
 }
 
 // layerConfig adapts a copy of the shared settings to one layer's types.

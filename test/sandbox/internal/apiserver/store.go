@@ -29,6 +29,7 @@ type object interface {
 // kind says how objects of type T differ from those of any other built-in kind.
 type kind[T object] struct {
 	short         string
+	category      string
 	clusterScoped bool
 	defaults      func(T)
 	validate      func(T) field.ErrorList
@@ -89,7 +90,7 @@ func (k kind[T]) addStores(paths map[string]rest.Storage, storage generic.RESTOp
 	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: storage, AttrFunc: k.selectable}); err != nil {
 		return err
 	}
-	paths[resource.Resource] = namedStore{store, strings.Fields(k.short)}
+	paths[resource.Resource] = namedStore{store, k.short, k.category}
 	if part(k.New(), "Status").IsValid() {
 		status := *store
 		status.UpdateStrategy = statusStrategy[T]{rules}
@@ -137,10 +138,11 @@ func (k kind[T]) ConvertToTable(_ context.Context, obj, _ runtime.Object) (*meta
 
 type namedStore struct {
 	*registry.Store
-	short []string
+	short, category string
 }
 
-func (s namedStore) ShortNames() []string { return s.short }
+func (s namedStore) ShortNames() []string { return strings.Fields(s.short) }
+func (s namedStore) Categories() []string { return strings.Fields(s.category) }
 
 // statusStore offers only the verbs that a subresource has.
 type statusStore struct{ store *registry.Store }
