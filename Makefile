@@ -22,6 +22,10 @@ build: ## Build trimtab and trimtabctl into bin/
 test: ## Run the unit, sandbox and end-to-end tests
 	go test -vet=off -count=1 -timeout 20m ./...
 
+.PHONY: demo
+demo: ## Play the demo, which fails if the replicas do not follow its script
+	go run ./cmd/trimtabctl demo
+
 .PHONY: race
 race: ## Run the tests of the concurrent packages under the race detector
 	go test -race -short -vet=off -timeout 30m ./adapter/... ./queries/... ./scaler/... ./cmd/trimtab/...

@@ -16,6 +16,7 @@ import (
 
 // commands lists the subcommands. Each lives in a file of its name.
 var commands = []func(genericiooptions.IOStreams) *cobra.Command{
+	newDemoCommand,
 	newVersionCommand,
 }
 

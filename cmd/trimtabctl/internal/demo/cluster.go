@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -73,16 +74,15 @@ func (c *Cluster) populate(ctx context.Context) error {
 	if err := c.Set(ctx, Script[0]); err != nil {
 		return err
 	}
-	server, err := c.StartTrimtab(ctx, config)
+	// Like the Autoscalers' own settings, these only make time pass faster.
+	server, err := c.StartTrimtab(ctx, config, "--horizontal-pod-autoscaler-sync-period=4s", "--metrics-freshness=1s")
 	if err != nil {
 		return err
 	}
 	c.ConfigFile = server.ConfigFile
 	// Before the first scrapes there is no data, which is the third act's story.
 	for _, path := range MetricPaths {
-		if err := sandbox.Await(ctx, func(ctx context.Context) error {
-			return c.Client.Discovery().RESTClient().Get().RequestURI(path).Do(ctx).Error()
-		}); err != nil {
+		if err := sandbox.Await(ctx, func(ctx context.Context) error { return c.hasValues(ctx, path) }); err != nil {
 			return fmt.Errorf("reading %s: %w", path, err)
 		}
 	}
@@ -91,6 +91,18 @@ func (c *Cluster) populate(ctx context.Context) error {
 	}
 	c.changes, err = c.Dynamic.Resource(v1alpha1.Resource).Namespace(namespace).Watch(ctx, metav1.ListOptions{})
 	return err
+}
+
+func (c *Cluster) hasValues(ctx context.Context, path string) error {
+	body, err := c.Client.Discovery().RESTClient().Get().RequestURI(path).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	var list metav1.List
+	if err := json.Unmarshal(body, &list); err != nil || len(list.Items) > 0 {
+		return err
+	}
+	return errors.New("it has no values")
 }
 
 // Set implements Scene.
@@ -103,6 +115,8 @@ func (c *Cluster) Set(ctx context.Context, act Act) error {
 // Next implements Scene.
 func (c *Cluster) Next(ctx context.Context) (Frame, error) {
 	select {
+	case <-ctx.Done():
+		return Frame{}, ctx.Err()
 	case <-time.After(frameInterval):
 	case event := <-c.changes.ResultChan():
 		if err := c.note(event); err != nil {
@@ -117,7 +131,7 @@ func (c *Cluster) Next(ctx context.Context) (Frame, error) {
 func (c *Cluster) note(event watch.Event) error {
 	object, ok := event.Object.(*unstructured.Unstructured)
 	if !ok {
-		return errors.New("the watch of Autoscalers has ended")
+		return fmt.Errorf("the watch of Autoscalers has ended: %v", event.Object)
 	}
 	var autoscaler v1alpha1.Autoscaler
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &autoscaler)

@@ -20,6 +20,12 @@ type Frame struct {
 // Workloads lists web, then worker.
 func (f Frame) Workloads() []Workload { return []Workload{f.Web, f.Worker} }
 
+// explained is false for the moment between a change of size and the status
+// that gives its reason.
+func (f Frame) explained() bool {
+	return f.Web.To == f.Web.Replicas && f.Worker.To == f.Worker.Replicas
+}
+
 // Workload is a Deployment and its Autoscaler.
 type Workload struct {
 	Name string

@@ -13,8 +13,8 @@ const overtime = 45 * time.Second
 // Audience is shown the demo as it happens.
 type Audience interface {
 	// Begin announces the act at that index of the Script.
-	Begin(index int)
-	Show(Frame)
+	Begin(index int) error
+	Show(Frame) error
 }
 
 // Verdict is how an act went.
@@ -38,7 +38,9 @@ type Scene interface {
 func Play(ctx context.Context, scene Scene, audience Audience) ([]Verdict, error) {
 	var verdicts []Verdict
 	for i, act := range Script {
-		audience.Begin(i)
+		if err := audience.Begin(i); err != nil {
+			return verdicts, err
+		}
 		verdict, err := playAct(ctx, scene, act, audience)
 		if err != nil {
 			return verdicts, err
@@ -60,13 +62,14 @@ func playAct(ctx context.Context, scene Scene, act Act, audience Audience) (Verd
 		if err != nil {
 			return Verdict{}, err
 		}
-		audience.Show(frame)
+		if err := audience.Show(frame); err != nil {
+			return Verdict{}, err
+		}
 		frames = append(frames, frame)
-		if played := frame.Elapsed - frames[0].Elapsed; played >= act.length {
-			saw, lack := act.judge(frames)
-			if lack == nil || played >= act.length+overtime {
-				return Verdict{Act: act, Saw: saw, Err: lack}, nil
-			}
+		played := frame.Elapsed - frames[0].Elapsed
+		saw, lack := act.judge(frames)
+		if (played >= act.length && lack == nil && frame.explained()) || played >= act.length+overtime {
+			return Verdict{Act: act, Saw: saw, Err: lack}, nil
 		}
 	}
 }

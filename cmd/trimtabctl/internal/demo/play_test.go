@@ -48,6 +48,7 @@ func (m *model) Next(ctx context.Context) (Frame, error) {
 		}
 		w.Ready = min(w.Replicas, m.neverReady)
 		w.Replicas = scale(w.Replicas, int32(asked), broken)
+		w.To = w.Replicas
 	}
 	// What a frame decides is seen in the next.
 	m.frame = shown
@@ -66,8 +67,8 @@ func newModel() *model {
 
 type nobody struct{}
 
-func (nobody) Begin(int)  {}
-func (nobody) Show(Frame) {}
+func (nobody) Begin(int) error  { return nil }
+func (nobody) Show(Frame) error { return nil }
 
 func TestVerdicts(t *testing.T) {
 	frozen := func(size, _ int32, _ bool) int32 { return size }
