@@ -38,6 +38,7 @@ func New(c Config) (*Backend, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
+	c.setDefaults()
 	transport, err := newTransport(&c)
 	if err != nil {
 		return nil, err
@@ -46,7 +47,6 @@ func New(c Config) (*Backend, error) {
 }
 
 func newBackend(c Config, transport http.RoundTripper, header http.Header) (*Backend, error) {
-	c.setDefaults()
 	addresses, err := c.addresses()
 	if err != nil {
 		return nil, err

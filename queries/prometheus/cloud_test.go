@@ -204,12 +204,15 @@ func TestRefusedSignInIsNamedAndTriedAgain(t *testing.T) {
 	}
 }
 
-func TestHungSignInEndsAtTheDeadline(t *testing.T) {
-	release := make(chan struct{})
-	defer close(release)
-	provider := mock(t, func(http.ResponseWriter, *http.Request, http.Handler) { <-release })
-	b := open(t, "url: %q, timeout: 50ms, oauth2: {client_id: id, client_secret: s, token_url: %q}", mock(t, nil).URL, provider.URL)
+func TestHungSignInEndsAtTheDeadlineAndRecovers(t *testing.T) {
+	provider := newIdentityProvider(t, httptest.NewServer)
+	provider.lifetime.Store(3600)
+	provider.inject(hang)
+	b := open(t, "url: %q, timeout: 300ms, oauth2: {client_id: id, client_secret_file: %q, token_url: %q}",
+		mock(t, nil).URL, tempFile(t, "secret"), provider.URL)
 	wantFailure(t, queryError(t, b), failure.Timeout)
+	provider.inject(nil)
+	eventually(t, "a query succeeds", func() bool { return queryError(t, b) == nil })
 }
 
 func TestSigV4SignsTheRequestThatArrives(t *testing.T) {

@@ -150,6 +150,8 @@ func (c *Config) validateSignIn() error {
 	return nil
 }
 
+var endpointPath = regexp.MustCompile(`/api/v1/query/?$`)
+
 func (c *Config) addresses() ([]*url.URL, error) {
 	texts := c.URLs
 	switch {
@@ -164,14 +166,17 @@ func (c *Config) addresses() ([]*url.URL, error) {
 	}
 	addresses := make([]*url.URL, len(texts))
 	for i, text := range texts {
+		key := "url"
+		if c.URL == "" {
+			key = fmt.Sprintf("urls[%d]", i)
+		}
 		address, err := url.Parse(text)
 		// The text stays out of the message, since it may hold a password.
 		if err != nil || address.Hostname() == "" || (address.Scheme != "http" && address.Scheme != "https") {
-			key := "url"
-			if c.URL == "" {
-				key = fmt.Sprintf("urls[%d]", i)
-			}
 			return nil, fmt.Errorf("%s must be an http or https address, such as http://prometheus.monitoring.svc:9090", key)
+		}
+		if endpointPath.MatchString(address.Path) {
+			return nil, fmt.Errorf("%s must end before /api/v1, which is added to it", key)
 		}
 		addresses[i] = address
 	}

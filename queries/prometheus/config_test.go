@@ -21,21 +21,22 @@ func decodeConfig(t *testing.T, text string) Config {
 func TestConfigMistakesAreNamed(t *testing.T) {
 	const ok = "name: a, url: 'http://prometheus.invalid', "
 	for entry, want := range map[string]string{
-		"url: 'http://prometheus.invalid'":       "name is required",
-		"name: 'a b'":                            `name "a b" must be`,
-		"name: a":                                "url is required",
-		"name: a, url: 'prometheus:9090'":        "url must be an http or https address",
-		"name: a, urls: ['http://u:hunter2@%']":  "urls[0] must be",
-		"name: a, urls: [a,b,c,d,e,f,g,h,i]":     "at most 8",
-		ok + "urls: ['http://other.invalid']":    "not both",
-		ok + "method: post":                      "GET or POST",
-		ok + "timeout: -1s":                      "timeout must not be negative",
-		ok + "maxConcurrency: -1":                "maxConcurrency must not be negative",
-		ok + "bearer_token: hunter2, sigv4: {}":  "authorization and sigv4 both",
-		ok + "azuread: , google_iam: ":           "azuread and google_iam both",
-		ok + "oauth2: {client_id: a}":            "token_url",
-		ok + "bearer_token_file: /no/such/token": "/no/such/token",
-		ok + "tls_config: {ca_file: /no/ca}":     "/no/ca",
+		"url: 'http://prometheus.invalid'":              "name is required",
+		"name: 'a b'":                                   `name "a b" must be`,
+		"name: a":                                       "url is required",
+		"name: a, url: 'prometheus:9090'":               "url must be an http or https address",
+		"name: a, urls: ['http://u:hunter2@%']":         "urls[0] must be",
+		"name: a, url: 'http://a.invalid/api/v1/query'": "must end before /api/v1",
+		"name: a, urls: [a,b,c,d,e,f,g,h,i]":            "at most 8",
+		ok + "urls: ['http://other.invalid']":           "not both",
+		ok + "method: post":                             "GET or POST",
+		ok + "timeout: -1s":                             "timeout must not be negative",
+		ok + "maxConcurrency: -1":                       "maxConcurrency must not be negative",
+		ok + "bearer_token: hunter2, sigv4: {}":         "authorization and sigv4 both",
+		ok + "azuread: , google_iam: ":                  "azuread and google_iam both",
+		ok + "oauth2: {client_id: a}":                   "token_url",
+		ok + "bearer_token_file: /no/such/token":        "/no/such/token",
+		ok + "tls_config: {ca_file: /no/ca}":            "/no/ca",
 	} {
 		_, err := New(decodeConfig(t, "{"+entry+"}"))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

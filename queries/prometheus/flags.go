@@ -27,6 +27,8 @@ type Flags struct {
 // AddFlags registers the flags and sets their defaults.
 func (f *Flags) AddFlags(fs *pflag.FlagSet) {
 	f.config = Config{Name: "default", HTTP: config.DefaultHTTPClientConfig}
+	// prometheus-adapter obeys HTTPS_PROXY and its kin.
+	f.config.HTTP.ProxyFromEnvironment = true
 	c, tls := &f.config, &f.config.HTTP.TLSConfig
 
 	fs.StringVar(&c.URL, "prometheus-url", "https://localhost",
@@ -66,6 +68,7 @@ func (f *Flags) Backend() (*Backend, error) {
 	if err := f.validate(); err != nil {
 		return nil, fmt.Errorf("--prometheus-* flags: %w", err)
 	}
+	f.config.setDefaults()
 	header, err := parseHeaders(f.headers)
 	if err != nil {
 		return nil, fmt.Errorf("--prometheus-header: %w", err)

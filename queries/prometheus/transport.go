@@ -2,11 +2,14 @@ package prometheus
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/prometheus/common/config"
 )
@@ -17,11 +20,15 @@ func newTransport(c *Config) (http.RoundTripper, error) {
 	if err := credentialsReadable(c); err != nil {
 		return nil, err
 	}
-	transport, err := config.NewRoundTripperFromConfig(c.HTTP, c.Name)
+	plain := c.HTTP
+	plain.OAuth2 = nil
+	transport, err := config.NewRoundTripperFromConfig(plain, c.Name)
 	if err != nil {
 		return nil, err
 	}
 	switch {
+	case c.HTTP.OAuth2 != nil:
+		return signInOAuth2(c.HTTP.OAuth2, transport, c.Timeout), nil
 	case c.SigV4 != nil:
 		return withCloser{signAWS(c.SigV4, transport), transport}, nil
 	case c.Google != nil:
@@ -30,6 +37,27 @@ func newTransport(c *Config) (http.RoundTripper, error) {
 		return withCloser{bearer(c.Azure.token, transport), transport}, nil
 	}
 	return transport, nil
+}
+
+// signInOAuth2 is Prometheus's, with a deadline on each token request. Without
+// one, a token endpoint that hangs once would block the backend for good.
+func signInOAuth2(c *config.OAuth2, next http.RoundTripper, timeout time.Duration) http.RoundTripper {
+	inline, file := c.ClientSecret, c.ClientSecretFile
+	if c.GrantType == "urn:ietf:params:oauth:grant-type:jwt-bearer" {
+		inline, file = c.ClientCertificateKey, c.ClientCertificateKeyFile
+	}
+	var secret config.SecretReader = config.NewInlineSecret(string(inline))
+	if file != "" {
+		secret = config.NewFileSecret(file)
+	}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return conn, conn.SetDeadline(time.Now().Add(timeout))
+	}
+	return config.NewOAuth2RoundTripper(secret, c, next, config.WithDialContextFunc(dial), config.WithKeepAlivesDisabled())
 }
 
 // credentialsReadable turns a mistyped file name into an error at load time,
