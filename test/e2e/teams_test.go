@@ -127,7 +127,6 @@ func TestEveryReplicaServesTeamRulesAndOneReportsOnThem(t *testing.T) {
 	if !strings.Contains(strings.Join(strings.Fields(table), " "), "web False False NoData") {
 		t.Errorf("kubectl shows:\n%s", table)
 	}
-	t.Log(table, e.Kubectl(t, "get", "metricrules", "-n", shop.namespace, "-o", "yaml"))
 
 	// This replica would write another status, as its config takes a name.
 	second := e.StartAdapter(t, controlplane.AdapterOptions{Config: `metrics: [{name: zero, query: vector(1)}]`})

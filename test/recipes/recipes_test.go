@@ -222,7 +222,8 @@ func newEngine(t *testing.T, url, configText, manifest string) *queries.Engine {
 
 func (r recipe) check(t *testing.T, engine *queries.Engine) {
 	for _, read := range r.reads {
-		result, err := engine.Read(t.Context(), read.request(t))
+		request := read.request(t)
+		result, err := engine.Read(t.Context(), request)
 		var got []string
 		for _, reading := range result.Readings {
 			name := strings.Trim(reading.Object+"/"+reading.Container, "/")
@@ -233,6 +234,11 @@ func (r recipe) check(t *testing.T, engine *queries.Engine) {
 		}
 		if strings.Join(got, " ") != read.want || len(result.Warnings) > 0 {
 			t.Errorf("%+v: got %q, %v, warnings %q", read, got, err, result.Warnings)
+		}
+		if entry, err := engine.Lookup(t.Context(), request); err == nil {
+			if plan, err := queries.PlanFor(entry, request); err != nil || plan.Unshared != nil {
+				t.Errorf("%+v cannot be shared: %v, %v", read, plan.Unshared, err)
+			}
 		}
 	}
 }
