@@ -7,12 +7,9 @@ import (
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
 	"trimtab.dev/trimtab/adapter/forward"
+	"trimtab.dev/trimtab/queries/catalog"
 	"trimtab.dev/trimtab/queries/rules"
 )
-
-// placeholder is listed in place of no metrics at all, as many clients count an
-// empty group as a broken one. Reading it is an UnknownMetric like any other.
-const placeholder = "no_metrics_listed"
 
 // listed is our metrics and then the other providers'. Each comes once, since
 // the aggregator refuses a list that gives one resource two scopes.
@@ -29,7 +26,7 @@ func (a *Adapter) listed(api rules.API) []forward.Metric {
 		metric.Namespaced = false
 		repeated := seen[metric]
 		seen[metric] = true
-		return repeated || metric.Name == placeholder
+		return repeated || metric.Name == catalog.Placeholder
 	})
 }
 
@@ -41,7 +38,7 @@ func (p customProvider) ListAllMetrics() []provider.CustomMetricInfo {
 		infos[i] = provider.CustomMetricInfo{GroupResource: metric.Resource, Namespaced: metric.Namespaced, Metric: metric.Name}
 	}
 	if len(infos) == 0 {
-		return []provider.CustomMetricInfo{{GroupResource: schema.GroupResource{Resource: "namespaces"}, Metric: placeholder}}
+		return []provider.CustomMetricInfo{{GroupResource: schema.GroupResource{Resource: "namespaces"}, Metric: catalog.Placeholder}}
 	}
 	return infos
 }
@@ -54,7 +51,7 @@ func (p externalProvider) ListAllExternalMetrics() []provider.ExternalMetricInfo
 		infos[i].Metric = metric.Name
 	}
 	if len(infos) == 0 {
-		return []provider.ExternalMetricInfo{{Metric: placeholder}}
+		return []provider.ExternalMetricInfo{{Metric: catalog.Placeholder}}
 	}
 	return infos
 }

@@ -31,6 +31,9 @@ func PlanFor(entry catalog.Entry, request Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, inRule(entry.Rule, err)
 	}
+	if ask.Namespace == "" && len(ask.Names)+len(ask.Selector) == 0 {
+		return Plan{Query: query}, nil // All such requests are one and the same.
+	}
 	return Plan{Query: query, Unshared: share.Explain(source, ask)}, nil
 }
 

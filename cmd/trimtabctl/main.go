@@ -16,7 +16,12 @@ import (
 
 // commands lists the subcommands. Each lives in a file of its name.
 var commands = []func(genericiooptions.IOStreams) *cobra.Command{
+	newCheckCommand,
 	newDemoCommand,
+	newExplainCommand,
+	newGetCommand,
+	newMigrateCommand,
+	newTestCommand,
 	newVersionCommand,
 }
 

@@ -13,6 +13,10 @@ import (
 	"trimtab.dev/trimtab/queries/rules"
 )
 
+// Placeholder is listed in place of no metrics at all, as many clients count an
+// empty group as a broken one. Reading it is an UnknownMetric like any other.
+const Placeholder = "no_metrics_listed"
+
 // Options are what a Catalog needs besides its rules.
 type Options struct {
 	// Backends has an entry for each backend that a rule names.

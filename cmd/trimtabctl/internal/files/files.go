@@ -4,6 +4,7 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"trimtab.dev/trimtab/internal/yamlfile"
 	"trimtab.dev/trimtab/queries/rules"
+	teams "trimtab.dev/trimtab/queries/rules/v1alpha1"
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 )
 
@@ -92,6 +94,11 @@ func (f *File) Err() error {
 	return f.Problems
 }
 
+// MetricRules returns those of the file's Objects that are MetricRules.
+func (f *File) MetricRules() []Object {
+	return slices.DeleteFunc(slices.Clone(f.Objects), func(o Object) bool { return o.Type != teams.GroupVersion.WithKind(teams.Kind) })
+}
+
 func (f *File) document(node *yaml.Node) {
 	kind := yamlfile.Text(node, "kind")
 	switch {
@@ -118,10 +125,15 @@ func (f *File) object(node *yaml.Node) {
 	switch group, kind := object.Type.Group, object.Type.Kind; {
 	case kind == "" || object.Type.Version == "":
 		f.report(object.String(), yamlfile.Fault{ID: "object/kind", Line: node.Line, Cause: "an object needs both apiVersion and kind", Fix: "add the one that is missing"})
-	case kind == hpaKind && group != v1alpha1.GroupVersion.Group:
+	case kind == hpaKind:
 		f.hpa(object)
 	case kind == v1alpha1.Kind && (group == v1alpha1.GroupVersion.Group || group == hpaGroup):
 		f.autoscaler(object)
+	case group == teams.GroupVersion.Group && object.Type != teams.GroupVersion.WithKind(teams.Kind):
+		f.report(object.String(), yamlfile.Fault{
+			ID: "object/kind", Line: object.Line("kind"), Cause: fmt.Sprintf("%s has no kind %s", object.Type.GroupVersion(), kind),
+			Fix: fmt.Sprintf("write %s or %s, of %s", v1alpha1.Kind, teams.Kind, teams.GroupVersion),
+		})
 	case kind == "ConfigMap":
 		f.configMap(object)
 	case kind == "HelmRelease":
@@ -156,4 +168,13 @@ func without(mapping *yaml.Node, keys ...string) *yaml.Node {
 		}
 	}
 	return rest
+}
+
+// In returns the object's document with its namespace set, as kubectl -n sets it.
+func (o Object) In(namespace string) *yaml.Node {
+	text := func(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value} }
+	metadata, document := without(cmp.Or(yamlfile.Find(o.Node, "metadata"), &yaml.Node{}), "namespace"), without(o.Node, "metadata")
+	metadata.Content = append(metadata.Content, text("namespace"), text(namespace))
+	document.Content = append(document.Content, text("metadata"), metadata)
+	return document
 }

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/cluster"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+type getOptions struct {
+	genericiooptions.IOStreams
+	metricQuery
+	output format
+}
+
+func newGetCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	o := &getOptions{IOStreams: streams}
+	cmd := &cobra.Command{
+		Use:   "get [METRIC [TYPE[/NAME]]]",
+		Short: "List the cluster's metrics, or read one",
+		Long: `List the metrics that the cluster serves, whoever provides them, or read one
+as plain numbers. Without TYPE, a metric is read as an external one if it is
+listed as such, and otherwise for pods.`,
+		Example: `  trimtabctl get
+  trimtabctl get http_requests_per_second pods -l app=web -n shop
+  trimtabctl get requests_per_second ingress/web
+  trimtabctl get orders_waiting -l queue=urgent
+  trimtabctl get cpu nodes`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: o.complete,
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
+	}
+	o.addFlags(cmd)
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+func (o *getOptions) run(ctx context.Context, args []string) error {
+	if err := o.validate(args); err != nil {
+		return err
+	}
+	c, namespace, err := o.connect()
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		return o.list(ctx, c)
+	}
+	request, err := o.request(ctx, c, namespace, args)
+	if err != nil {
+		return err
+	}
+	answer := c.Read(ctx, request, false)
+	for _, warning := range answer.Warnings {
+		fmt.Fprintln(o.ErrOut, "warning:", printable(warning))
+	}
+	if answer.Err != nil {
+		return fmt.Errorf("%w\nFor the cause, run the same line with explain in place of get", answer.Err)
+	}
+	return emit(o.Out, o.output, answer.Values(), func(p *page, values []cluster.Value) { p.values(request, values) })
+}
+
+func (o *getOptions) list(ctx context.Context, c *cluster.Client) error {
+	metrics, failed := listMetrics(ctx, c)
+	if len(metrics) == 0 && failed == nil {
+		fmt.Fprintln(o.ErrOut, "The cluster lists no metrics.")
+	}
+	return cmp.Or(emit(o.Out, o.output, metrics, (*page).metrics), failed)
+}
+
+// metrics gives each a row, however many types it describes.
+func (p *page) metrics(metrics []cluster.Metric) {
+	rows := [][]string{{"METRIC", "API", "DESCRIBES"}}
+	for _, metric := range metrics {
+		if last := rows[len(rows)-1]; last[0] == metric.Name && last[1] == string(metric.API) {
+			last[2] += "," + metric.Resource
+		} else {
+			rows = append(rows, []string{metric.Name, string(metric.API), cmp.Or(metric.Resource, "-")})
+		}
+	}
+	if len(metrics) > 0 {
+		p.table("", rows)
+	}
+}
+
+func (p *page) values(request queries.Request, values []cluster.Value) {
+	header := []string{"NAME", "VALUE"}
+	if request.API == rules.External {
+		header[0] = "SERIES"
+	} else if request.API == rules.Resource {
+		header[1] = strings.NewReplacer("cpu", "CORES", "memory", "BYTES").Replace(request.Metric)
+	}
+	rows := [][]string{header}
+	for _, value := range values {
+		rows = append(rows, []string{value.Of, string(value.Value)})
+	}
+	p.table("", rows)
+}

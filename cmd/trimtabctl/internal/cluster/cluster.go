@@ -1,0 +1,126 @@
+// Package cluster reads the metrics APIs of a cluster, whoever provides them,
+// with the user's own credentials.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// defaultTimeout outlasts the server's own deadline, so that its error is heard.
+const defaultTimeout = 75 * time.Second
+
+var groups = map[rules.API]string{rules.Custom: "custom.metrics.k8s.io", rules.External: "external.metrics.k8s.io", rules.Resource: "metrics.k8s.io"}
+
+// Client is a connection to one cluster.
+type Client struct {
+	Config *rest.Config
+	// Mapper knows the cluster's resources, by their short names too.
+	Mapper meta.RESTMapper
+
+	rest rest.Interface
+	// versions holds the preferred version of each group that is registered.
+	versions map[string]string
+}
+
+// Connect reads the cluster's discovery.
+func Connect(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout, config.WarningHandler, config.QPS = cmp.Or(config.Timeout, defaultTimeout), rest.NoWarnings{}, -1
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := restmapper.GetAPIGroupResources(client)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
+	}
+	// What the metrics APIs list are metrics, not kinds of object.
+	resources = slices.DeleteFunc(resources, func(g *restmapper.APIGroupResources) bool {
+		return strings.HasSuffix(g.Group.Name, groups[rules.Resource])
+	})
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(resources), client, nil)
+	c := &Client{Config: config, Mapper: mapper, rest: client.RESTClient(), versions: map[string]string{}}
+	return c, c.findVersions()
+}
+
+// findVersions asks for the old form of discovery, in which a group that is
+// unavailable still has its versions.
+func (c *Client) findVersions() error {
+	list, err := Get[metav1.APIGroupList](context.Background(), c, "/apis")
+	for _, group := range list.Groups {
+		c.versions[group.Name] = group.PreferredVersion.Version
+	}
+	return err
+}
+
+// Get reads the JSON at a path.
+func Get[T any](ctx context.Context, c *Client, path ...string) (T, error) {
+	return decode[T](c.request(path...).Do(ctx))
+}
+
+// List is Get for the objects that match a label selector.
+func List[T any](ctx context.Context, c *Client, selector string, path ...string) (T, error) {
+	return decode[T](c.request(path...).Param("labelSelector", selector).Do(ctx))
+}
+
+func (c *Client) request(path ...string) *rest.Request {
+	return c.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json").MaxRetries(0)
+}
+
+func decode[T any](result rest.Result) (T, error) {
+	var value T
+	if err := result.Error(); err != nil {
+		return value, err
+	}
+	body, _ := result.Raw()
+	return value, json.Unmarshal(body, &value)
+}
+
+// Metric is one metric that an API lists.
+type Metric struct {
+	Name string    `json:"name"`
+	API  rules.API `json:"api"`
+	// Resource is what a custom or resource metric describes.
+	Resource string `json:"resource,omitempty"`
+}
+
+// Metrics lists what an API offers, sorted. One that is not registered offers nothing.
+func (c *Client) Metrics(ctx context.Context, api rules.API) ([]Metric, error) {
+	version, registered := c.versions[groups[api]]
+	if !registered {
+		return nil, nil
+	}
+	list, err := Get[metav1.APIResourceList](ctx, c, "/apis", groups[api], version)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Route(ctx, api, http.StatusServiceUnavailable), err)
+	}
+	var all []Metric
+	for _, listed := range list.APIResources {
+		switch resource, name, _ := strings.Cut(listed.Name, "/"); api {
+		case rules.Resource:
+			all = append(all, Metric{"cpu", api, resource}, Metric{"memory", api, resource})
+		case rules.Custom:
+			all = append(all, Metric{name, api, resource})
+		case rules.External:
+			all = append(all, Metric{Name: listed.Name, API: api})
+		}
+	}
+	slices.SortFunc(all, func(a, b Metric) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Resource, b.Resource)) })
+	return slices.DeleteFunc(all, func(m Metric) bool { return m.Name == catalog.Placeholder }), nil
+}

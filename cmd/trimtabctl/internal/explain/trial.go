@@ -1,0 +1,148 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/cluster"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/rules"
+	"trimtab.dev/trimtab/scaler"
+	"trimtab.dev/trimtab/scaler/api/v1alpha1"
+	"trimtab.dev/trimtab/scaler/decide"
+)
+
+// trial is a decision made here and now by the server's code, with no memory.
+type trial struct {
+	policy   *decide.Policy
+	input    *decide.Input
+	decision decide.Decision
+	// readings has an entry for each metric, nil if it was not read.
+	readings []*reading
+}
+
+// try returns nil if there can be no decision. The report or the error says why.
+func (r *Report) try(ctx context.Context, c *cluster.Client, object *v1alpha1.Autoscaler) (*trial, error) {
+	ref := object.Spec.ScaleTargetRef
+	r.Target = ref.Kind + "/" + ref.Name
+	policy, err := decide.Compile(&object.Spec, decide.DefaultSettings())
+	if err != nil {
+		r.Broken = []Break{{Link: NotScaling, Cause: err.Error(), Fix: "correct the spec"}}
+		return nil, nil //nolint:nilerr // It is the finding, not a failure to find one.
+	}
+	workload, err := workloadOf(ctx, c, object)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		r.Broken = []Break{{Link: NoTarget, Cause: err.Error(), Fix: "correct scaleTargetRef: it must name an object in this namespace that has a scale subresource"}}
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", r.Target, err)
+	}
+	r.Target += fmt.Sprintf(" at %d replicas", workload.Replicas)
+
+	source := &apis{client: c}
+	t := &trial{policy: policy}
+	input, reads := scaler.Gather(ctx, source, c.Mapper, policy, workload)
+	for _, read := range reads {
+		t.readings = append(t.readings, source.readingFor(read.Request))
+	}
+	t.input, input.Now = input, time.Now()
+	t.decision = policy.Decide(input, longAgo(policy, input.Now, input.Replicas))
+	return t, nil
+}
+
+func workloadOf(ctx context.Context, c *cluster.Client, object *v1alpha1.Autoscaler) (scaler.Workload, error) {
+	ref, workload := object.Spec.ScaleTargetRef, scaler.Workload{Namespace: object.Namespace}
+	mapping, err := c.Mapper.RESTMapping(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	if err != nil {
+		return workload, err
+	}
+	resource, root := mapping.Resource, "/apis"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	scale, err := cluster.Get[autoscalingv1.Scale](ctx, c, root, resource.GroupVersion().String(), "namespaces", object.Namespace, resource.Resource, ref.Name, "scale")
+	if err != nil {
+		return workload, err
+	}
+	workload.Replicas, workload.StatusReplicas = scale.Spec.Replicas, scale.Status.Replicas
+	if workload.Selector, err = labels.Parse(scale.Status.Selector); err != nil || workload.Selector.Empty() {
+		return workload, err
+	}
+	pods, err := cluster.List[corev1.PodList](ctx, c, scale.Status.Selector, "/api/v1/namespaces", object.Namespace, "pods")
+	for i := range pods.Items {
+		workload.Pods = append(workload.Pods, decide.PodOf(&pods.Items[i]))
+	}
+	return workload, err
+}
+
+// apis lets the loop's code read through the cluster's metrics APIs.
+type apis struct {
+	client *cluster.Client
+
+	mu       sync.Mutex
+	readings []*reading
+}
+
+func (a *apis) Read(ctx context.Context, request queries.Request) (queries.Result, error) {
+	r := read(ctx, a.client, request)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.readings = append(a.readings, r); r.Err != nil {
+		return r.Result, r.Err
+	}
+	return r.Result, nil
+}
+
+func (a *apis) readingFor(request queries.Request) *reading {
+	for _, r := range a.readings {
+		if request.API == r.request.API && request.Metric == r.request.Metric && subjectOf(request) == subjectOf(r.request) {
+			return r
+		}
+	}
+	return nil
+}
+
+// speaksForServer reports whether the loop would have seen the same. It reads
+// usage from whoever serves that, unless it has resourceRules.
+func (r *reading) speaksForServer() bool {
+	return r.Account != nil || r.request.API == rules.Resource && r.Err == nil
+}
+
+// classify says of each pod that does not count with its value how it does.
+func (t *trial) classify(metric int, values []cluster.Value) []cluster.Value {
+	if !t.policy.Metrics()[metric].PerPod() || t.input.Readings[metric].Err != nil {
+		return values
+	}
+	notes := map[decide.PodClass]string{
+		decide.Missing: "missing: counts as full going down, as 0 going up",
+		decide.Unready: "unready: left out going down, counts as 0 going up",
+		decide.Ignored: "ignored: terminating or failed",
+	}
+	rows := map[string][]int{}
+	for i, value := range values {
+		pod, _, _ := strings.Cut(value.Of, "/")
+		rows[pod] = append(rows[pod], i)
+	}
+	for i, pod := range t.input.Pods {
+		note := notes[t.policy.Classify(t.input, metric, i)]
+		if len(rows[pod.Name]) == 0 {
+			values = append(values, cluster.Value{Of: pod.Name, Note: note})
+		}
+		for _, row := range rows[pod.Name] {
+			values[row].Note = strings.Trim(note+"; "+values[row].Note, "; ")
+		}
+	}
+	slices.SortStableFunc(values, byName)
+	return values
+}

@@ -1,0 +1,62 @@
+// Package finding is what the commands say about a place in a user's file.
+package finding
+
+import (
+	"cmp"
+	"slices"
+
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	// Error means that something cannot work as written.
+	Error Severity = "error"
+	// Warning means that it works, but probably not as meant.
+	Warning Severity = "warning"
+	// Note needs no change.
+	Note Severity = "note"
+)
+
+// Finding is one thing to say, with its place.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// ID is stable, for programs and for looking the finding up.
+	ID      string `json:"id"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Subject string `json:"subject,omitempty"`
+	Cause   string `json:"cause"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// List is findings, each said once.
+type List []Finding
+
+// Add appends problems, without those that it has already.
+func (l *List) Add(severity Severity, problems ...rules.Problem) {
+	for _, p := range problems {
+		f := Finding{Severity: severity, ID: p.ID, File: p.File, Line: p.Line, Subject: p.Subject, Cause: p.Cause, Fix: p.Fix}
+		if !slices.Contains(*l, f) {
+			*l = append(*l, f)
+		}
+	}
+}
+
+// Sort orders the findings by file, then by line.
+func (l List) Sort() {
+	slices.SortStableFunc(l, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+}
+
+// Count returns the number of findings of a severity.
+func (l List) Count(severity Severity) (n int) {
+	for _, f := range l {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}

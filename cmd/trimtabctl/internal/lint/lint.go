@@ -1,0 +1,177 @@
+// Package lint finds what is wrong with rules and autoscalers before a cluster
+// does. It compiles, plans and validates with the server's own code, and
+// contacts only what its Options hold, never an address from a file.
+package lint
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/builtin"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/files"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/finding"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// Options are all optional.
+type Options struct {
+	// Cluster tells which resources exist. Without it, built-in ones are known.
+	Cluster *catalog.Resources
+	// Prometheus stands for the default backend.
+	Prometheus queries.Backend
+	Teams      rules.TeamPolicy
+	// ServerFlag reports whether the server has a flag of that name.
+	ServerFlag func(name string) bool
+}
+
+// Input is one file.
+type Input struct {
+	Name string
+	Data []byte
+}
+
+// Report is the outcome of a check.
+type Report struct {
+	Findings finding.List `json:"findings"`
+	// Rules and Autoscalers count what could be read.
+	Rules       int `json:"rules"`
+	Autoscalers int `json:"autoscalers"`
+	// Live has an entry for each rule, if there is a Prometheus to ask.
+	Live []LiveRule `json:"live,omitempty"`
+}
+
+type linter struct {
+	Options
+	report    Report
+	resources *catalog.Resources
+	// rules are those of all files, for the autoscalers to be held against.
+	rules []*rules.Rule
+	// forwards is set if a config sends unknown metrics to other providers.
+	forwards bool
+}
+
+// Check lints files as one whole: an autoscaler in one may use a rule in another.
+func Check(ctx context.Context, inputs []Input, options Options) Report {
+	l := &linter{Options: options, resources: options.Cluster, report: Report{Findings: finding.List{}}}
+	if l.resources == nil {
+		l.resources = builtin.Resources(builtin.Mapper())
+	}
+	var all []*files.File
+	for _, input := range inputs {
+		file := files.Parse(input.Name, l.fillPlaceholders(input))
+		all = append(all, file)
+		l.file(ctx, file)
+	}
+	for _, file := range all {
+		for _, autoscaler := range file.Autoscalers {
+			l.autoscaler(file.Name, autoscaler)
+		}
+	}
+	l.report.Findings.Sort()
+	return l.report
+}
+
+func (l *linter) file(ctx context.Context, file *files.File) {
+	l.report.Findings.Add(finding.Error, file.Problems...)
+	for _, config := range file.Configs {
+		l.config(ctx, file.Name, config)
+	}
+	teams := file.MetricRules()
+	for _, object := range teams {
+		l.metricRule(ctx, file.Name, object)
+	}
+	if len(file.Problems)+len(file.Configs)+len(file.Autoscalers)+len(teams) == 0 {
+		place{l, file.Name, 1, ""}.warn("file/nothing", "the file holds no rules and no autoscaler", "for a KEDA ScaledObject, check what trimtabctl migrate makes of it")
+	}
+}
+
+func (l *linter) config(ctx context.Context, file string, config *files.Config) {
+	l.forwards = l.forwards || len(config.Providers) > 0
+	l.values(file, config.Values)
+	for _, problem := range config.Warnings {
+		// The server starts all the same, but the rule can never answer. Whether
+		// another dialect can is judged with the rest of the query.
+		if problem.ID != "rule/dialect" {
+			l.report.Findings.Add(finding.Error, problem)
+		}
+	}
+	l.ruleSet(ctx, file, config.Rules, config.Defaults)
+}
+
+func (l *linter) metricRule(ctx context.Context, file string, object files.Object) {
+	var sound []*rules.Rule
+	compiled := l.Teams.CompileManifest(file, object.Node)
+	for _, rule := range compiled {
+		if l.report.Findings.Add(finding.Error, rule.Problems...); len(rule.Problems) == 0 {
+			sound = append(sound, rule.Rule)
+		}
+	}
+	// The schema would say of a faulty entry what has just been said better.
+	if len(sound) == len(compiled) {
+		l.metricRuleSchema(file, object)
+	}
+	l.ruleSet(ctx, file, sound, 0)
+}
+
+// ruleSet lints rules that one server would hold. The first few are the chart's.
+func (l *linter) ruleSet(ctx context.Context, file string, all []*rules.Rule, defaults int) {
+	l.rules, l.report.Rules = append(l.rules, all...), l.report.Rules+len(all)
+	claims := map[string]*rules.Rule{}
+	for _, rule := range all[defaults:] {
+		check := &ruleCheck{linter: l, file: file, rule: rule}
+		check.run(claims)
+	}
+	if l.Prometheus != nil {
+		l.live(ctx, file, all, defaults)
+	}
+}
+
+// place is where in a file a finding goes.
+type place struct {
+	*linter
+	file    string
+	line    int
+	subject string
+}
+
+func (p place) add(severity finding.Severity, id, cause, fix string) {
+	p.report.Findings.Add(severity, rules.Problem{ID: id, File: p.file, Line: p.line, Subject: p.subject, Cause: cause, Fix: fix})
+}
+
+func (p place) fail(id, cause, fix string) { p.add(finding.Error, id, cause, fix) }
+func (p place) warn(id, cause, fix string) { p.add(finding.Warning, id, cause, fix) }
+
+// placeholder is a variable of Flux or envsubst, with the key before it if that
+// takes a number. Capitals tell it from a group of name.matches.
+var placeholder = regexp.MustCompile(`((?:[rR]eplicas|Seconds|Utilization|[vV]alue): +"?)?\$\{([A-Z][A-Z0-9_]*)(:?[=-][^}\n]*)?\}`)
+
+// fillPlaceholders gives each variable its default, or a value that fits.
+func (l *linter) fillPlaceholders(input Input) []byte {
+	if at := placeholder.FindIndex(input.Data); at != nil {
+		line := 1 + bytes.Count(input.Data[:at[0]], []byte("\n"))
+		name := placeholder.FindSubmatch(input.Data)[2]
+		place{l, input.Name, line, ""}.add(finding.Note, "file/placeholder",
+			fmt.Sprintf("variables such as ${%s} were checked with their defaults, or with made-up values", name), "")
+	}
+	return placeholder.ReplaceAllFunc(input.Data, func(match []byte) []byte {
+		parts := placeholder.FindStringSubmatch(string(match))
+		key, name, fallback := parts[1], parts[2], parts[3]
+		switch {
+		case bytes.Contains(input.Data, []byte("<"+name+">")):
+			return match // A named group after all.
+		case fallback != "":
+			return []byte(key + strings.TrimPrefix(fallback, ":")[1:])
+		case strings.HasPrefix(key, "Replicas") && strings.Contains(name, "MAX"):
+			return []byte(key + "1000")
+		case key != "":
+			return []byte(key + "1")
+		default:
+			return []byte(strings.ToLower(strings.ReplaceAll(name, "_", "")))
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/finding"
+	"trimtab.dev/trimtab/queries/promql"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// cgroupSeries are what cAdvisor reports for each container and, with an empty
+// container label, once more for the whole pod.
+var cgroupSeries = []string{
+	"container_cpu_usage_seconds_total", "container_cpu_user_seconds_total", "container_cpu_system_seconds_total",
+	"container_memory_working_set_bytes", "container_memory_usage_bytes", "container_memory_rss",
+}
+
+// containerLabels are empty in the series of a whole pod.
+var containerLabels = []string{"container", "container_name", "image", "name"}
+
+// query lints the PromQL of a typical request.
+func (c *ruleCheck) query(t trial, series []string) {
+	parsed, err := promql.Parse(t.plan.Query)
+	if err != nil {
+		c.unparsable(err)
+		return
+	}
+	if expr, err := promQL.ParseExpr(t.plan.Query); err == nil {
+		parser.Inspect(expr, func(node parser.Node, path []parser.Node) error {
+			if selector, ok := node.(*parser.VectorSelector); ok {
+				c.hyphens(selector, t.plan.Query, series)
+				c.podCgroup(selector, path, t, parsed)
+			}
+			return nil
+		})
+		c.extraGroups(expr, t)
+	}
+	// A query without matchers is the same for all, and so is sent only once.
+	if query := c.rule.Query; t.plan.Unshared != nil && (query.PrintsMatchers() || query.Opaque) {
+		c.atQuery().warn("rule/unshared", "requests cannot share one query: "+t.plan.Unshared.Error(),
+			"if many workloads use it, see docs/performance.md for what can be shared")
+	}
+}
+
+func (c *ruleCheck) unparsable(err error) {
+	if strings.Contains(c.rule.Query.Text, "{{") {
+		c.atQuery().fail("rule/delimiters", "{{ }} is not a template action here, and reaches Prometheus as it stands", "write << >> in its place")
+		return
+	}
+	// Its line and column are those of the rendered query, which the user never saw.
+	_, cause, _ := strings.Cut(err.Error(), " ")
+	c.atQuery().warn("rule/dialect", fmt.Sprintf("the query is not PromQL (%s), so it is sent as it is and never shared", cause),
+		"correct it, unless the backend speaks another dialect")
+}
+
+// hyphens finds a-b{...}, which PromQL reads as a minus b{...}.
+func (c *ruleCheck) hyphens(selector *parser.VectorSelector, query string, series []string) {
+	start := int(selector.PosRange.Start)
+	if selector.Name == "" || start > 0 && query[start-1] == '-' {
+		return
+	}
+	word := query[start:]
+	if end := strings.IndexAny(word, "{}[]() \n\t+*/,<>=!^%"); end >= 0 {
+		word = word[:end]
+	}
+	if !strings.HasPrefix(word, selector.Name+"-") {
+		return
+	}
+	if meant := strings.ReplaceAll(word, "-", "_"); slices.Contains(series, meant) {
+		c.atQuery().add(finding.Error, "rule/hyphen", word+" is read as a subtraction, not as a series", "write "+meant)
+	} else {
+		c.atQuery().warn("rule/hyphen", word+" is read as a subtraction", "if it is one series, write it with _; if not, put spaces around the minus")
+	}
+}
+
+func (c *ruleCheck) podCgroup(selector *parser.VectorSelector, path []parser.Node, t trial, whole *promql.Query) {
+	excluded := slices.ContainsFunc(selector.LabelMatchers, func(m *labels.Matcher) bool {
+		onlyPod := m.Type == labels.MatchEqual && m.Value == ""
+		return slices.Contains(containerLabels, m.Name) && (onlyPod || !m.Matches("")) || m.Name == "id"
+	})
+	summed := slices.ContainsFunc(path, func(node parser.Node) bool {
+		aggregate, ok := node.(*parser.AggregateExpr)
+		return ok && aggregate.Op == parser.SUM
+	})
+	const id = "rule/pod-cgroup"
+	label := "container"
+	if strings.Contains(t.plan.Query, "container_name") {
+		label = "container_name" // as before Kubernetes 1.16
+	}
+	fix := fmt.Sprintf(`add %s!="" to the selector`, label)
+	switch {
+	case excluded || !summed || !slices.Contains(cgroupSeries, selector.Name):
+	case c.rule.API == rules.Resource && t.Resource.Namespaced:
+		c.atQuery().warn(id, "the query also returns each pod's own cgroup, which Trimtab leaves out but prometheus-adapter counts twice", fix)
+	case !whole.Keeps(label):
+		c.atQuery().warn(id, selector.Name+" has a series for the whole pod beside those of its containers, so the sum counts each twice", fix)
+	}
+}
+
+// extraGroups finds a result that can hold several series for one object.
+func (c *ruleCheck) extraGroups(expr parser.Expr, t trial) {
+	aggregate, ok := expr.(*parser.AggregateExpr)
+	if !ok || aggregate.Without || c.rule.API != rules.Custom {
+		return
+	}
+	for _, label := range aggregate.Grouping {
+		if label != t.ObjectLabel && label != t.NamespaceLabel {
+			c.atQuery().warn("rule/several-series", fmt.Sprintf("grouping by %q can give one %s several values, which are not added up", label, t.Resource.Singular),
+				fmt.Sprintf("take %s out of by (...)", label))
+			return
+		}
+	}
+}

@@ -1,0 +1,240 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/finding"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/catalog"
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/promql"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+var promQL = parser.NewParser(parser.Options{})
+
+// ruleCheck lints one rule, by planning a request for each of its metrics.
+type ruleCheck struct {
+	*linter
+	file string
+	rule *rules.Rule
+}
+
+// trial is one metric of the rule, and the query of a typical request for it.
+type trial struct {
+	catalog.Entry
+	plan queries.Plan
+}
+
+func (c *ruleCheck) at(keys ...string) place {
+	return place{c.linter, c.file, c.rule.Line(keys...), c.rule.String()}
+}
+
+func (c *ruleCheck) atQuery() place { return c.at(c.rule.Query.Key) }
+
+func (c *ruleCheck) run(claims map[string]*rules.Rule) {
+	series := c.seriesNames()
+	entries, err := catalog.Sample(c.rule, c.typicalSeries(series), c.resources)
+	if err != nil {
+		c.unknownResource(err)
+	} else if len(entries) == 0 {
+		c.at("resources").fail("rule/no-resource", "no label is mapped to a resource, so the rule serves nothing",
+			"add resources.overrides or resources.template, or make it an external rule")
+	}
+	c.names(series, entries, claims)
+	if strings.TrimSpace(c.rule.Query.Text) == "" {
+		return
+	}
+	c.ignoredMatchers()
+	if trials := c.usable(entries, err == nil); len(trials) > 0 {
+		c.query(trials[0], series)
+	}
+}
+
+// seriesNames returns all the names that seriesQuery can match, or nil if it
+// leaves them open.
+func (c *ruleCheck) seriesNames() []string {
+	for _, m := range c.nameMatchers() {
+		if m.Type == labels.MatchEqual {
+			return []string{m.Value}
+		}
+		// A matcher is anchored anyway.
+		bare, err := labels.NewMatcher(m.Type, m.Name, strings.TrimSuffix(strings.TrimPrefix(m.Value, "^"), "$"))
+		if err == nil && m.Type == labels.MatchRegexp && len(bare.SetMatches()) > 0 {
+			return bare.SetMatches()
+		}
+	}
+	return nil
+}
+
+func (c *ruleCheck) nameMatchers() []*labels.Matcher {
+	if c.rule.Discovery == nil {
+		return nil
+	}
+	matchers, _ := promQL.ParseMetricSelector(c.rule.Discovery.SeriesQuery)
+	return slices.DeleteFunc(matchers, func(m *labels.Matcher) bool { return m.Name != model.MetricNameLabel })
+}
+
+// typicalSeries prefers a series that has a trap of its own.
+func (c *ruleCheck) typicalSeries(known []string) string {
+	matchers := c.nameMatchers()
+	for _, name := range slices.Concat(cgroupSeries, known) {
+		if len(matchers) == 0 || slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return !m.Matches(name) }) {
+			continue
+		}
+		if _, dropped := c.rule.Discovery.MetricFor(name); dropped == "" {
+			return name
+		}
+	}
+	return "series"
+}
+
+func (c *ruleCheck) unknownResource(err error) {
+	at := c.at("resources", "overrides")
+	if c.rule.Discovery == nil && c.rule.API != rules.Resource {
+		at = c.at("resource")
+	}
+	const fix = `name a kind of object, such as "namespace" or "pod", not one object`
+	cause := failure.From(err).Message()
+	if c.Cluster != nil {
+		at.fail("rule/unknown-resource", cause, fix)
+		return
+	}
+	at.warn("rule/unknown-resource", strings.Replace(cause, "the cluster has no resource", "no built-in resource is called", 1),
+		fix+"; if it is a custom resource, --use-cluster will tell")
+}
+
+func (c *ruleCheck) names(series []string, entries []catalog.Entry, claims map[string]*rules.Rule) {
+	served := []string{c.rule.Name}
+	if discovery := c.rule.Discovery; discovery != nil {
+		served = c.discoveredNames(discovery, series)
+	}
+	for _, name := range served {
+		for _, entry := range entries {
+			entry.Name = name
+			key := string(c.rule.API) + " metric " + entry.Path()
+			earlier := claims[key]
+			if claims[key] = c.rule; earlier != nil {
+				c.at("name").warn("rule/name-clash", fmt.Sprintf("%s on line %d also serves %q, and only the later is used", earlier, earlier.Line(), name), "rename one of the two")
+			}
+		}
+	}
+}
+
+func (c *ruleCheck) discoveredNames(discovery *rules.Discovery, series []string) (served []string) {
+	var why rules.Dropped
+	for _, one := range series {
+		if name, dropped := discovery.MetricFor(one); dropped != "" {
+			why = dropped
+		} else {
+			served = append(served, name)
+		}
+	}
+	if len(series) > 0 && len(served) == 0 {
+		at := map[rules.Dropped]place{rules.ByFilter: c.at("seriesFilters"), rules.ByMatches: c.at("name", "matches"), rules.ByOddSeries: c.at("seriesQuery")}[why]
+		cmp.Or(at, c.at("name", "as")).fail("rule/never-matches", fmt.Sprintf("seriesQuery finds only %s, and %s, so nothing is served", strings.Join(series, " and "), why),
+			"make name and seriesFilters accept the series")
+	}
+	one, _ := discovery.MetricFor("one_total")
+	other, _ := discovery.MetricFor("other_total")
+	if one != "" && one == other && len(series) != 1 || len(slices.Compact(slices.Sorted(slices.Values(served)))) < len(served) {
+		c.at("name", "as").warn("rule/name-clash", "several series can get the same name, and only one of them is then served",
+			"narrow seriesQuery to one series, or use a group of name.matches in name.as")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(served)))
+}
+
+func (c *ruleCheck) ignoredMatchers() {
+	if query := c.rule.Query; !query.PrintsMatchers() && !query.Opaque {
+		c.atQuery().warn("rule/selector-ignored", "the query does not use <<.LabelMatchers>>, so it ignores the namespace and the selector of each request",
+			"put <<.LabelMatchers>> between the braces of each series")
+	}
+}
+
+// typicalRequest has two objects, as a workload has.
+func typicalRequest(entry catalog.Entry) queries.Request {
+	request := queries.Request{API: entry.Rule.API, Metric: entry.Name, Resource: entry.Resource.GroupResource(), Namespace: "default"}
+	if allowed := entry.Rule.Namespaces; len(allowed) > 0 && allowed[0] != "*" {
+		request.Namespace = allowed[0]
+	}
+	switch {
+	case entry.Rule.API == rules.External:
+	case entry.Resource.Namespaced:
+		request.Names = []string{"one", "other"}
+	default:
+		request.Names, request.Namespace = []string{request.Namespace}, ""
+	}
+	return request
+}
+
+// usable returns the metrics whose requests can be answered, those for
+// namespaces last. Most rules map the namespace only to be confined to it, so
+// that its metric is broken counts only if the rule has no other.
+func (c *ruleCheck) usable(entries []catalog.Entry, resolved bool) []trial {
+	isNamespace := func(e catalog.Entry) bool { return e.Resource.Kind == "Namespace" }
+	others := slices.DeleteFunc(slices.Clone(entries), isNamespace)
+	var (
+		trials []trial
+		broken []catalog.Entry
+	)
+	for _, entry := range slices.Concat(others, slices.DeleteFunc(entries, func(e catalog.Entry) bool { return !isNamespace(e) })) {
+		plan, err := queries.PlanFor(entry, typicalRequest(entry))
+		parsed, _ := promql.Parse(plan.Query)
+		switch {
+		case err != nil && resolved:
+			c.unplannable(entry, err)
+		case err != nil:
+		case parsed == nil || entry.ObjectLabel == "" || parsed.Keeps(entry.ObjectLabel):
+			trials = append(trials, trial{entry, plan})
+		case !isNamespace(entry) || len(others) == 0 && resolved:
+			broken = append(broken, entry)
+		}
+	}
+	c.lostLabels(broken, len(trials) > 0)
+	return trials
+}
+
+func (c *ruleCheck) unplannable(entry catalog.Entry, err error) {
+	const overrides = "under resources.overrides, map it: LABEL: {resource: %s}"
+	at := c.at("resources")
+	switch request := typicalRequest(entry); {
+	case entry.NamespaceLabel == "" && c.rule.Scoped() && request.Namespace != "":
+		fix := fmt.Sprintf(overrides, "namespace")
+		if c.rule.API == rules.External {
+			fix += "; if the series have none, set resources.namespaced to false"
+		}
+		at.fail("rule/no-namespace", "the rule does not say which label holds the namespace, so every read fails", fix)
+	case entry.ObjectLabel == "" && c.rule.API != rules.External:
+		kind := entry.Resource.Singular
+		at.fail("rule/no-resource", fmt.Sprintf("the rule does not say which label holds the %s, so every read fails", kind), fmt.Sprintf(overrides, kind))
+	case !slices.ContainsFunc(c.report.Findings, func(f finding.Finding) bool { return f.ID == "rule/template" && f.Line == c.atQuery().line }):
+		c.atQuery().fail("rule/template", failure.From(err).Message(), "")
+	}
+}
+
+func (c *ruleCheck) lostLabels(broken []catalog.Entry, othersWork bool) {
+	if len(broken) == 0 {
+		return
+	}
+	var names, kinds []string
+	for _, entry := range broken {
+		names, kinds = append(names, fmt.Sprintf("%q", entry.ObjectLabel)), append(kinds, entry.Resource.Singular)
+	}
+	severity, by := finding.Error, "<<.GroupBy>>"
+	if othersWork {
+		severity = finding.Warning
+	}
+	if c.rule.Query.Plain() != nil {
+		by = broken[0].ObjectLabel
+	}
+	c.atQuery().add(severity, "rule/object-label",
+		fmt.Sprintf("the result has no label %s, so no value can be matched to a %s", strings.Join(names, " or "), strings.Join(kinds, " or ")),
+		fmt.Sprintf("keep the label in each aggregation, as in sum by (%s) (...)", by))
+}

@@ -1,0 +1,152 @@
+package ruletest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/builtin"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/files"
+	"trimtab.dev/trimtab/internal/yamlfile"
+	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/rules"
+)
+
+// test is one test while it runs.
+type test struct {
+	*suite
+	testSpec
+	path   string
+	result Result
+
+	autoscaler *files.Autoscaler
+	start      time.Time
+	store      *store
+	mapper     meta.RESTMapper
+	engine     *queries.Engine
+}
+
+func (t *test) run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	defer stop()
+	t.result = Result{File: t.name, Name: cmp.Or(t.Name, t.path), Checks: len(t.Metrics) + len(t.Replicas)}
+	if t.result.Checks == 0 {
+		return t.invalid(t.path, errors.New("the test expects nothing; add metrics or replicas"))
+	}
+	for _, step := range []func(context.Context) error{t.chooseAutoscaler, t.loadSeries, t.startEngine, t.checkMetrics, t.checkReplicas} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (t *test) fail(path string, details []string, format string, args ...any) {
+	t.result.Failures = append(t.result.Failures, Failure{Line: yamlfile.LineAt(t.root, path), Message: fmt.Sprintf(format, args...), Details: details})
+}
+
+func (t *test) chooseAutoscaler(context.Context) (err error) {
+	var all []*files.Autoscaler
+	for _, file := range t.files {
+		all = append(all, file.Autoscalers...)
+	}
+	if t.autoscaler, err = files.Choose(all, t.Autoscaler); err == nil {
+		t.Namespace = cmp.Or(t.Namespace, t.autoscaler.Namespace)
+	} else if len(t.Replicas) > 0 || t.Autoscaler != "" {
+		return t.invalid(t.path+".autoscaler", err)
+	}
+	t.Namespace = cmp.Or(t.Namespace, "default")
+	return nil
+}
+
+func (t *test) loadSeries(context.Context) (err error) {
+	// As in promtool, time begins at the epoch.
+	if t.start, err = time.Parse(time.RFC3339, cmp.Or(t.Start, "1970-01-01T00:00:00Z")); err != nil {
+		return t.invalid(t.path+".start", fmt.Errorf("start is %q; write it as 2026-01-05T08:00:00Z", t.Start))
+	}
+	t.store = newStore(t.start, cmp.Or(time.Duration(t.Interval), time.Minute))
+	for i, series := range t.Series {
+		if err := t.store.add(series.Series, series.Values); err != nil {
+			return t.invalid(fmt.Sprintf("%s.series[%d]", t.path, i), err)
+		}
+	}
+	return nil
+}
+
+func (t *test) startEngine(ctx context.Context) error {
+	all, err := t.rules()
+	if err != nil {
+		return err
+	}
+	t.mapper = builtin.Mapper(t.describedKinds()...)
+	t.engine, err = queries.NewEngine(ctx, &rules.Config{Rules: all}, queries.Options{
+		Default: t.store, Resources: builtin.Resources(t.mapper), Relist: maxSpan, Lookback: maxSpan,
+	})
+	if err == nil {
+		t.engine.Catalog().Wait(ctx)
+	}
+	return err
+}
+
+// rules returns those that serve the test's namespace, in rising precedence.
+// All read the test's series, whatever backend they name.
+func (t *test) rules() ([]*rules.Rule, error) {
+	var teams, own []*rules.Rule
+	for _, file := range t.files {
+		for _, config := range file.Configs {
+			own = append(own, config.Rules...)
+		}
+		for _, object := range file.MetricRules() {
+			if cmp.Or(object.Namespace, t.Namespace) != t.Namespace {
+				continue
+			}
+			// Which label to trust is the server's to say, and check's to hold it to.
+			for _, rule := range trusting(object).CompileManifest(file.Name, object.In(t.Namespace)) {
+				if len(rule.Problems) > 0 {
+					return nil, rule.Problems
+				}
+				teams = append(teams, rule.Rule)
+			}
+		}
+	}
+	all := slices.Concat(teams, own)
+	for i, rule := range all {
+		all[i] = new(*rule)
+		all[i].Backend = rules.DefaultBackend
+	}
+	return all, nil
+}
+
+func trusting(object files.Object) rules.TeamPolicy {
+	policy := rules.TeamPolicy{NamespaceLabels: []string{"namespace"}}
+	for _, metric := range yamlfile.Items(yamlfile.Find(object.Node, "spec", "metrics")) {
+		policy.NamespaceLabels = append(policy.NamespaceLabels, yamlfile.Text(metric, "namespaceLabel"))
+	}
+	return policy
+}
+
+// describedKinds lets an Object metric be of a custom resource.
+func (t *test) describedKinds() (kinds []schema.GroupVersionKind) {
+	if t.autoscaler == nil {
+		return nil
+	}
+	for _, metric := range t.autoscaler.Spec.Metrics {
+		if metric.Type != autoscalingv2.ObjectMetricSourceType || metric.Object == nil {
+			continue
+		}
+		kind := schema.FromAPIVersionAndKind(metric.Object.DescribedObject.APIVersion, metric.Object.DescribedObject.Kind)
+		if _, err := builtin.Mapper().RESTMapping(kind.GroupKind()); err != nil {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/files"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/finding"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/migrate"
+)
+
+type migrateOptions struct {
+	genericiooptions.IOStreams
+	namespace string
+	output    format
+}
+
+func newMigrateCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	o := &migrateOptions{IOStreams: streams}
+	cmd := &cobra.Command{
+		Use:   "migrate FILE...",
+		Short: "Turn HPAs and KEDA ScaledObjects into Autoscalers",
+		Long: `Print an Autoscaler in Recommend mode for each HorizontalPodAutoscaler and KEDA
+ScaledObject, with the rules that its queries need. Whatever differs or is left
+behind is named on standard error, and the exit code is 1 if that changes what
+the workload is scaled by. Nothing is contacted; - is standard input.`,
+		Example: `  trimtabctl migrate hpa.yaml scaledobject.yaml > autoscalers.yaml
+  kubectl get hpa,scaledobjects -n shop -o yaml | trimtabctl migrate -`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: yamlFiles,
+		RunE:              func(_ *cobra.Command, args []string) error { return o.run(args) },
+	}
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "The namespace of objects that name none.")
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+func (o *migrateOptions) run(names []string) (err error) {
+	if o.namespace != "" && len(validation.IsDNS1123Label(o.namespace)) > 0 {
+		return usageErrorf("%q is not a namespace's name", o.namespace)
+	}
+	all := make([]*files.File, len(names))
+	for i, name := range names {
+		if all[i], err = files.Read(name, o.In); err != nil {
+			return err
+		}
+	}
+	result := migrate.Files(all, o.namespace)
+	documents, err := result.Documents()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(o.write(documents), emit(o.ErrOut, "", result.Findings, (*page).findings)); err != nil {
+		return err
+	}
+	switch {
+	case result.Findings.Count(finding.Error) > 0:
+		return errFindings
+	case len(documents) == 0:
+		return errors.New("there is no HorizontalPodAutoscaler or ScaledObject to migrate")
+	default:
+		return nil
+	}
+}
+
+func (o *migrateOptions) write(documents []migrate.Document) error {
+	if o.output != "json" {
+		return writeDocuments(o.Out, documents)
+	}
+	list := struct {
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Items      []json.RawMessage `json:"items"`
+	}{"v1", "List", []json.RawMessage{}}
+	for _, document := range documents {
+		list.Items = append(list.Items, document.Object)
+	}
+	return emit(o.Out, o.output, list, nil)
+}
+
+func writeDocuments(out io.Writer, documents []migrate.Document) error {
+	p := newPage(out)
+	for _, document := range documents {
+		text, err := migrate.YAML(document.Object)
+		if err != nil {
+			return err
+		}
+		p.line("---")
+		for _, remark := range document.Remarks {
+			p.line("# %s", printable(remark))
+		}
+		p.text.Write(text)
+	}
+	return p.flush()
+}
