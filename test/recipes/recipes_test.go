@@ -89,6 +89,7 @@ func recipes() map[string]recipe {
 				counter(cpu+db+`id="/pod/proxy",container="proxy"}`, 0.25), gauge(memory+db+`id="/pod/proxy",container="proxy"}`, 50),
 				counter(cpu+db+`id="/pod/proxy",container="proxy",job="second-scrape"}`, 0.25),
 				gauge(memory+db+`id="/pod/proxy",container="proxy",job="second-scrape"}`, 50),
+				gaugeAgo(cpu+db+`id="/pod/init",container="init"}`, 1, 2*time.Minute), gaugeAgo(memory+db+`id="/pod/init",container="init"}`, 30, 2*time.Minute),
 				gauge(memory+`namespace="bank",pod="db-0",id="/other",container="db"}`, 7),
 			},
 			[]read{
