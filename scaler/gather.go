@@ -7,6 +7,7 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -159,7 +160,10 @@ func readingOf(metric *decide.Metric, pods []decide.Pod, result *queries.Result)
 func samplesOf(metric *decide.Metric, pods []decide.Pod, result *queries.Result) ([]decide.Sample, *failure.Error) {
 	index := make(map[string]int, len(pods))
 	for i := range pods {
-		index[pods[i].Name] = i
+		// metrics.k8s.io has no usage for a finished pod, though its series linger.
+		if metric.Source == autoscalingv2.PodsMetricSourceType || pods[i].Phase != corev1.PodSucceeded {
+			index[pods[i].Name] = i
+		}
 	}
 	samples := make([]decide.Sample, len(pods))
 	for i := range result.Readings {

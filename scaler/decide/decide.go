@@ -33,6 +33,8 @@ const (
 	ReasonTooFewReplicas      = "TooFewReplicas"
 	ReasonScheduled           = "Scheduled"
 	ReasonAwaitingIdle        = "AwaitingIdle"
+	ReasonAwaitingPods        = "AwaitingPods"
+	ReasonAwaitingMetrics     = "AwaitingMetrics"
 	ReasonIdle                = "Idle"
 	ReasonFallback            = "Fallback"
 	ReasonAboveTarget         = "AboveTarget"

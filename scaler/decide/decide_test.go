@@ -119,6 +119,16 @@ func TestAShortIntervalDoesNotCompound(t *testing.T) {
 	})
 }
 
+func TestAReadingThatIsNotCompoundedSaysSo(t *testing.T) {
+	r := newRig(t, 4, "metrics: ["+lag+"]")
+	r.step(second, total(20))
+	d := r.step(second, total(20))
+	const want = "AwaitingMetrics: lag is 20 against a target of 10, and asks for 8 until it reflects the last change"
+	if got := d.Reason() + ": " + d.Message(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestFailures(t *testing.T) {
 	const fallback = "fallback: {after: 30s, replicas: 5}, "
 	play(t, []timeline{
@@ -220,10 +230,10 @@ func TestWords(t *testing.T) {
 			"cpu is 56% against a target of 50%, and asks for 29",
 			"14 used by 25 pods is 56% of their requests; 56% / 50% = 1.12; 1.12 × 25 pods = 28.000000000000004, rounded up to 29"},
 		{"metrics: [" + rps + "]", 4, pods{ready(3), ready(1)}, each(2000, none), "ScaleDownStabilized",
-			"rps is 2 against a target of 10, and asks for 2; the 5m scale-down window remembers 4 for another 5m",
+			"rps is 2 against a target of 10, and asks for 2 with 1 of 4 pods unready or unmeasured; the 5m scale-down window remembers 4 for another 5m",
 			"6 / 3 pods = 2; 2 / 10 = 0.2; with 1 missing counted as full, 0.4; 0.4 × 4 pods = 1.6, rounded up to 2"},
-		{"metrics: [" + rps + "]", 4, pods{ready(2), pending(2)}, each(12000, none), "OnTarget",
-			"rps is 12 against a target of 10, and asks for 4",
+		{"metrics: [" + rps + "]", 4, pods{ready(2), pending(2)}, each(12000, none), "AwaitingPods",
+			"rps is 12 against a target of 10, and asks for 4 with 2 of 4 pods unready or unmeasured",
 			"24 / 2 pods = 12; 12 / 10 = 1.2; with 0 missing and 2 unready counted as 0, 0.6; that would reverse the direction, so no change"},
 		{memory, 2, pods{ready(2)}, each(1000 << 30), "OnTarget",
 			"memory(app) is 1024Mi against a target of 1024Mi, and asks for 2",

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -45,8 +46,22 @@ func (d *Decision) Reason() string {
 	case d.Desired < d.Current:
 		return ReasonBelowTarget
 	default:
-		return ReasonOnTarget
+		reason, _ := d.caution()
+		return cmp.Or(reason, ReasonOnTarget)
 	}
+}
+
+// caution is why the winning metric asks for less of a change than its value
+// alone would, if it does.
+func (d *Decision) caution() (reason, clause string) {
+	switch winner := d.Winner(); {
+	case winner == nil || d.policy.tolerates(winner.Ratio):
+	case winner.base > 0:
+		return ReasonAwaitingMetrics, " until it reflects the last change"
+	case winner.assumedPods > winner.Pods:
+		return ReasonAwaitingPods, fmt.Sprintf(" with %d of %s unready or unmeasured", winner.assumedPods-winner.Pods, pods(winner.assumedPods))
+	}
+	return "", ""
 }
 
 // WindowReason names the window that changed the proposal, or is empty.
@@ -135,7 +150,8 @@ func (d *Decision) demand() string {
 	case d.idle:
 		return fmt.Sprintf("idle for %s", span(d.idleFor))
 	case winner != nil:
-		return fmt.Sprintf("%s is %s against a target of %s, and asks for %d", winner.Metric, winner.value(), winner.Metric.target(), largest)
+		_, clause := d.caution()
+		return fmt.Sprintf("%s is %s against a target of %s, and asks for %d%s", winner.Metric, winner.value(), winner.Metric.target(), largest, clause)
 	default:
 		return detail
 	}
