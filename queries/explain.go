@@ -98,7 +98,7 @@ func nearMisses(states []catalog.State, request Request) []explained.Clue {
 	for i := range states {
 		state := &states[i]
 		rule, discovery := state.Rule, state.Rule.Discovery
-		if rule.API != request.API || !rule.Allows(request.Namespace) || discovery == nil || discovery.Series == "" {
+		if request.API == rules.Resource || !rule.Allows(request.Namespace) || discovery == nil || discovery.Series == "" {
 			continue
 		}
 		stem := strings.TrimSuffix(discovery.Series, "_total")
@@ -121,6 +121,8 @@ func nearMiss(state *catalog.State, request Request) explained.Clue {
 		return explained.Clue{Fact: fmt.Sprintf("%s looks for %s, but %s", rule, series, dropped), Fix: "change the rule's name or seriesFilters so that they accept " + series}
 	case name != request.Metric:
 		return explained.Clue{Fact: fmt.Sprintf("%s serves %s as %q", rule, series, name), Fix: "ask for that name, or change name.as"}
+	case rule.API != request.API:
+		return explained.Clue{Fact: fmt.Sprintf("%s makes it a metric of the %s API", rule, rule.API), Fix: "ask for it there, or move the rule"}
 	case rule.API == rules.Custom && state.Series > 0:
 		return explained.Clue{
 			WrongLabel: true, Fact: fmt.Sprintf("%s found %s, but without a label that it maps to %s", rule, series, request.Resource),

@@ -135,6 +135,8 @@ func subjectOfMetric(ctx context.Context, c *cluster.Client, args []string) (str
 		}
 	}
 	switch {
+	case len(kinds) == 0 && c.Registered(rules.Custom) && !c.Registered(rules.External):
+		return "pods", nil
 	case len(kinds) == 0 || slices.Contains(kinds, ""):
 		return "", nil
 	case slices.Contains(kinds, "pods"):

@@ -26,8 +26,8 @@ func newGetCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		Use:   "get [METRIC [TYPE[/NAME]]]",
 		Short: "List the cluster's metrics, or read one",
 		Long: `List the metrics that the cluster serves, whoever provides them, or read one
-as plain numbers. Without TYPE, a metric is read as an external one if it is
-listed as such, and otherwise for pods.`,
+as plain numbers. Without TYPE, a metric is read for what the cluster lists it
+for: as an external metric first, then for pods.`,
 		Example: `  trimtabctl get
   trimtabctl get http_requests_per_second pods -l app=web -n shop
   trimtabctl get requests_per_second ingress/web

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -73,10 +75,27 @@ func syntaxFault(err error, data []byte) *Fault {
 		before, _, _ := bytes.Cut(data, []byte("*"+anchor[1]))
 		line = bytes.Count(before, []byte("\n")) + 1
 	}
+	if strings.HasPrefix(parts[2], "did not find expected") {
+		line = firstLineThatFails(data, err)
+	}
 	return &Fault{
 		ID: "yaml/syntax", Line: max(line, 1), Cause: "not valid YAML: " + parts[2],
 		Fix: "check the quotes and the indentation (spaces only) from this line on",
 	}
+}
+
+// firstLineThatFails finds the culprit of an error for which the parser names
+// the start of the enclosing block: the shortest head of data that gives it.
+func firstLineThatFails(data []byte, err error) int {
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	return 1 + sort.Search(len(lines)-1, func(last int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(bytes.Join(lines[:last+1], nil)))
+		for {
+			if got := decoder.Decode(new(yaml.Node)); got != nil {
+				return got.Error() == err.Error()
+			}
+		}
+	})
 }
 
 func tooLarge(line int, format string, limit int) *Fault {

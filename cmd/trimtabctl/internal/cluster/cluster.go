@@ -69,6 +69,9 @@ func (c *Client) findVersions() error {
 	return err
 }
 
+// Registered reports whether an API has an APIService.
+func (c *Client) Registered(api rules.API) bool { return c.versions[groups[api]] != "" }
+
 // Get reads the JSON at a path.
 func Get[T any](ctx context.Context, c *Client, path ...string) (T, error) {
 	return decode[T](c.request(path...).Do(ctx))

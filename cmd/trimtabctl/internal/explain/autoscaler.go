@@ -96,7 +96,7 @@ func withoutHistory(steps []v1alpha1.Step, policy *decide.Policy) []v1alpha1.Ste
 	for i := range steps {
 		switch step := &steps[i]; {
 		case step.Stage == v1alpha1.StageWindow:
-			step.Replicas, step.Detail = nil, fmt.Sprintf("unknown: it depends on the proposals of the last %v going down, and %v going up", down, up)
+			step.Replicas, step.Detail = nil, fmt.Sprintf("unknown: it depends on the proposals of the last %gs going down, and %gs going up", down.Seconds(), up.Seconds())
 		case step.Stage == v1alpha1.StageRateLimit && strings.Contains(step.Detail, "allows"):
 			step.Detail += ", if nothing changed lately"
 		}
@@ -113,6 +113,7 @@ func (r *Report) addConditions(conditions []autoscalingv2.HorizontalPodAutoscale
 		switch {
 		case good && !holds && meantToScale && len(r.Broken) == 0:
 			r.Broken = append(r.Broken, Break{Link: NotScaling, Cause: c.Reason + ": " + c.Message, Fix: advice[c.Reason]})
+		case r.Decided != nil && strings.Contains(r.Outcome, "("+c.Reason+")"): // Said already.
 		case c.Type == v1alpha1.AgreesWithHPA, holds && !good, holds && strings.HasSuffix(c.Reason, "Stabilized"):
 			r.Status = append(r.Status, fmt.Sprintf("%s=%s (%s): %s", c.Type, c.Status, c.Reason, c.Message))
 		}
