@@ -132,7 +132,12 @@ func TestOnlyIssuedTokensAreAccepted(t *testing.T) {
 
 func TestCloseLeavesNothingBehind(t *testing.T) {
 	s := sandbox.New(t, sandbox.Options{})
+	pods, err := s.Client.CoreV1().Pods("").Watch(t.Context(), metav1.ListOptions{})
+	must(t, err)
 	must(t, s.Close())
+	if event, open := <-pods.ResultChan(); open {
+		t.Errorf("a watch did not end cleanly: %v", event)
+	}
 	if _, err := os.Stat(filepath.Dir(s.Kubeconfig)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("its folder remains: %v", err)
 	}

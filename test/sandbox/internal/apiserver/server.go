@@ -131,8 +131,6 @@ func (s *Server) assemble(listener net.Listener) (run func(context.Context) erro
 	if err := s.registerCustomGroups(custom); err != nil {
 		return nil, err
 	}
-	// Clients' open watches must not hold up the end.
-	front.GenericAPIServer.ShutdownWatchTerminationGracePeriod = time.Second
 	front.GenericAPIServer.ShutdownTimeout = 5 * time.Second
 	prepared, err := front.PrepareRun()
 	return prepared.Run, err
@@ -172,6 +170,8 @@ func (s *Server) sharedConfig(listener net.Listener) (*generic.RecommendedConfig
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
 	c.SharedInformerFactory = informers.NewSharedInformerFactory(s.Client, 0)
 	c.OpenAPIConfig, c.OpenAPIV3Config = openAPIConfigs()
+	// Clients' open watches must not hold up the end.
+	c.ShutdownWatchTerminationGracePeriod = time.Second
 	c.EnableProfiling, c.EnableMetrics = false, false
 	return c, nil
 }
