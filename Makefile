@@ -88,3 +88,8 @@ tools: .tools/lint .tools/controlplane ## Install the linters and the control pl
 bench: ## Measure a fleet: [PEER=prometheus-adapter binary] [ROWS=regexp] [PROFILES=dir] [CHART=file]
 	go test -vet=off -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 1h ./test/bench \
 		-peer '$(abspath $(PEER))' -profiles '$(abspath $(PROFILES))' -chart '$(abspath $(CHART))'
+
+.PHONY: compare
+compare: ## Compare answers with PEER=<prometheus-adapter binary> [CONFIGS=folder of rule files]
+	@test -n '$(PEER)' || { echo "Set PEER to a prometheus-adapter binary."; exit 2; }
+	go test -vet=off -count=1 -timeout 30m -v -run TestSameAnswers ./test/compat -peer '$(abspath $(PEER))' -configs '$(abspath $(CONFIGS))'

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -86,17 +87,19 @@ func (c *checker) mapping(node *yaml.Node, t reflect.Type, path string, outer fi
 		case rest != nil:
 			c.value(value, rest, join(path, key.Value), known)
 		default:
-			c.faults = append(c.faults, unknownKey(key, path, known, outer))
+			c.faults = append(c.faults, unknownKey(key, value, path, known, outer))
 		}
 	}
 }
 
-func unknownKey(key *yaml.Node, path string, known, outer fields) Fault {
+func unknownKey(key, value *yaml.Node, path string, known, outer fields) Fault {
 	fault := Fault{ID: "yaml/unknown-key", Line: key.Line, Path: path, Cause: fmt.Sprintf("unknown key %q", key.Value)}
 	nearest, near := spelling.Nearest(key.Value, slices.Sorted(maps.Keys(known)))
 	switch {
 	case outer[key.Value] != nil:
 		fault.Fix = "indent it less: it belongs one level up"
+	case value.Kind == yaml.MappingNode && len(value.Content) > 0 && known[value.Content[0].Value] != nil:
+		fault.Fix = "remove it, and move its keys one level up"
 	case near:
 		fault.Fix = fmt.Sprintf("did you mean %q?", nearest)
 	default:
@@ -155,6 +158,9 @@ func (d dialect) fieldsOf(t reflect.Type) (known fields, rest reflect.Type) {
 }
 
 func wanted(t reflect.Type) string {
+	if t == reflect.TypeFor[time.Duration]() {
+		return "a duration such as 10s or 1m30s"
+	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		return "a mapping"

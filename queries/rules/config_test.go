@@ -167,6 +167,8 @@ func TestErrorsNameFileLineRuleAndCause(t *testing.T) {
 		{named + "  resource: apps/v1", `:4: metrics[0] (m): "apps/v1" is not a resource`},
 		{named + "  objectLabel: pod", `:4: metrics[0] (m): an external metric describes no object`},
 		{named + "  namespaceLabel: a-b", `:4: metrics[0] (m): "a-b" cannot be the namespaceLabel`},
+		{"backends:\n- name: b\n  timeout: 10", `:3: backends[0] (b): timeout: want a duration such as 10s`},
+		{"backends:\n- name: b\n  http_config: {basic_auth: {}}", `:3: backends[0] (b): unknown key "http_config"; remove it, and move its keys one level up`},
 		{"backends:\n- name: default\n  url: http://a.example", `:2: backends[0] (default): there is already a backend called "default"`},
 		{"backends:\n- name: b\n  url: http://a.example\n  basic_auth: {user: me}", `:4: backends[0] (b): basic_auth: unknown key "user"`},
 	} {
