@@ -3,8 +3,11 @@ package compat
 import (
 	"fmt"
 	"math"
+	"net/http"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"trimtab.dev/trimtab/test/controlplane"
 	"trimtab.dev/trimtab/test/sandbox/promserver"
@@ -73,7 +76,16 @@ func populate(t *testing.T, c *controlplane.Cluster) *promserver.Server {
 	for name, value := range map[string]float64{"nan": math.NaN(), "inf": math.Inf(1), "tiny": 0.0004, "huge": 1e17, "negative": -2.5} {
 		gauge("odd_"+name+`{namespace="shop",pod="a"}`, value)
 	}
-	prometheus := promserver.New(t, promserver.Options{})
+	// Every query is evaluated at one instant, so that counters stand still.
+	instant := strconv.FormatInt(time.Now().Unix(), 10)
+	prometheus := promserver.New(t, promserver.Options{Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ParseForm() == nil {
+				r.Form.Set("time", instant)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}})
 	if err := prometheus.Append(samples...); err != nil {
 		t.Fatal(err)
 	}
