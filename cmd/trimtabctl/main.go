@@ -21,7 +21,9 @@ var commands = []func(genericiooptions.IOStreams) *cobra.Command{
 	newExplainCommand,
 	newGetCommand,
 	newMigrateCommand,
+	newReplayCommand,
 	newTestCommand,
+	newTuneCommand,
 	newVersionCommand,
 }
 

@@ -1,4 +1,4 @@
-package page
+package charts
 
 import (
 	"compress/gzip"

@@ -1,5 +1,5 @@
-// Package page writes a replay as one HTML file that needs no network.
-package page
+// Package charts writes a replay as one HTML file that needs no network.
+package charts
 
 import (
 	"bytes"

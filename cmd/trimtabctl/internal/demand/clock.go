@@ -1,0 +1,202 @@
+package demand
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	clockPattern = `(\d{1,2})[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d{1,9}))?)? ?([ap]\.?m\.?)?`
+	monthPattern = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`
+)
+
+var (
+	timeOfDay = regexp.MustCompile(`(?i)^` + clockPattern)
+	epoch     = regexp.MustCompile(`^\d{9,19}([.,]\d+)?$|^\d[.,]\d+[eE]\+?(0?9|1\d)$`)
+	// dateCell has three parts of a date, five of a time of day, and a zone.
+	dateCell = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
+		`(\d{4}|\d\d?|` + monthPattern + `)(?:[-/]|\.? |\.)(\d\d?|` + monthPattern + `)(?:st|nd|rd|th)?(?:[-/]|[.,]? |\.)(\d{4}|\d\d?)` +
+		`(?:(?:[T_]|,? +|, | at )` + clockPattern + `)?` +
+		` ?(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?(?: [A-Z]+)?|[A-Z]{3,5})?$`)
+	compactDate = regexp.MustCompile(`^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?(Z)?)?$`)
+	zoneOffset  = regexp.MustCompile(`([-+])(\d\d?):?(\d\d)?( |$)`)
+
+	months = []string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}
+	// DateOrders are the values of Options.DateOrder.
+	DateOrders = []string{"ymd", "dmy", "mdy"}
+)
+
+func looksLikeEpoch(cell string) bool { return epoch.MatchString(cell) }
+
+func looksLikeDate(cell string) bool {
+	return dateCell.MatchString(cell) || strings.Contains(cell, "T") && compactDate.MatchString(cell)
+}
+
+// times reads the clock column, all in the manner of its first cell.
+func (l *layout) times(options Options) ([]time.Time, error) {
+	if first := l.clockCell(l.rows[0]); plainNumber.MatchString(first) && !compactDate.MatchString(first) {
+		return l.countedTimes(options.Zone)
+	}
+	stamps := make([]stamp, len(l.rows))
+	for i, r := range l.rows {
+		var err error
+		if stamps[i], err = parseStamp(r.line, l.clockCell(r), options.Zone); err != nil {
+			return nil, err
+		}
+	}
+	orders := DateOrders
+	if options.DateOrder != "" {
+		orders = []string{options.DateOrder}
+	}
+	return resolve(stamps, orders)
+}
+
+// resolve reads the dates in each order. Those that fit every row must agree:
+// nothing else, not even the spacing of the rows, is taken as evidence.
+func resolve(stamps []stamp, orders []string) ([]time.Time, error) {
+	var agreed []time.Time
+	var agreedOrder string
+	furthest := 0
+	for _, order := range orders {
+		times := inOrder(stamps, order)
+		if len(times) < len(stamps) {
+			furthest = max(furthest, len(times))
+			continue
+		}
+		for i := range agreed {
+			if !agreed[i].Equal(times[i]) {
+				const day = "2 January 2006"
+				return nil, errorAt(stamps[i].line, "%s could be %s or %s; say which with --date-order %s or --date-order %s",
+					quote(stamps[i].text), agreed[i].Format(day), times[i].Format(day), agreedOrder, order)
+			}
+		}
+		agreed, agreedOrder = times, order
+	}
+	if agreed == nil {
+		return nil, errorAt(stamps[furthest].line, "%s is not a real date and time, with day and month in the order of the other rows or of --date-order", quote(stamps[furthest].text))
+	}
+	return agreed, nil
+}
+
+// inOrder stops at the first stamp that is no date in that order.
+func inOrder(stamps []stamp, order string) (times []time.Time) {
+	for i := range stamps {
+		t, ok := stamps[i].at(order)
+		if !ok {
+			break
+		}
+		times = append(times, t)
+	}
+	return times
+}
+
+// stamp is a time whose date may be in any order.
+type stamp struct {
+	line                        int
+	text                        string
+	date                        [3]string
+	hour, minute, second, nanos int
+	zone                        *time.Location
+}
+
+func parseStamp(line int, cell string, zone *time.Location) (stamp, error) {
+	text := cell
+	if p := compactDate.FindStringSubmatch(cell); p != nil {
+		text = p[1] + "-" + p[2] + "-" + p[3] + " " + cmp.Or(p[4], "00") + ":" + cmp.Or(p[5], "00") + ":" + cmp.Or(p[6], "00") + p[7]
+	}
+	p := dateCell.FindStringSubmatch(text)
+	if p == nil {
+		return stamp{}, errorAt(line, "%s is not a time like those of the other rows", quote(cell))
+	}
+	s := stamp{line, cell, [3]string(p[1:4]), digits(p[4]), digits(p[5]), digits(p[6]), digits((p[7] + "000000000")[:9]), zone}
+	if half := strings.ToLower(p[8]); half != "" && s.hour <= 12 {
+		if s.hour %= 12; half[0] == 'p' {
+			s.hour += 12
+		}
+	}
+	switch name, offset := strings.ToUpper(p[9]), zoneOffset.FindStringSubmatch(p[9]); {
+	case offset != nil:
+		s.zone = time.FixedZone("", digits(offset[1]+"1")*(digits(offset[2])*3600+digits(offset[3])*60))
+	case name == "Z" || name == "UTC" || name == "GMT":
+		s.zone = time.UTC
+	case name != "":
+		return s, errorAt(line, "the zone in %s means different things in different places; write an offset such as +01:00, or remove it and use --timezone", quote(cell))
+	}
+	return s, nil
+}
+
+func (s *stamp) at(order string) (time.Time, bool) {
+	switch {
+	case len(s.date[0]) == 4 && startsWithDigit(s.date[0]):
+		order = "ymd"
+	case !startsWithDigit(s.date[0]):
+		order = "mdy"
+	case !startsWithDigit(s.date[1]) && (len(s.date[2]) == 4 || len(s.date[0]) == 1):
+		order = "dmy"
+	}
+	part := func(letter byte) string { return s.date[strings.IndexByte(order, letter)] }
+	year, month, day := digits(part('y')), digits(part('m')), digits(part('d'))
+	if name := strings.ToLower(part('m')); !startsWithDigit(name) {
+		month = slices.Index(months, name[:3]) + 1
+	}
+	if len(part('y')) == 2 {
+		year += 1900
+		if year < 1970 {
+			year += 100
+		}
+	}
+	t := time.Date(year, time.Month(month), day, s.hour, s.minute, s.second, s.nanos, s.zone)
+	// Date carries over whatever is out of range.
+	return t, year >= 1970 && year < 2200 && int(t.Month()) == month && t.Day() == day && t.Hour() == s.hour && t.Minute() == s.minute
+}
+
+// digits is 0 for a part that is absent.
+func digits(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
+
+// Spreadsheets count days from the end of 1899. These are 1982 and 2064.
+const (
+	firstSerialDay, lastSerialDay = 30_000, 60_000
+	serialDayOfEpoch              = 25_569
+)
+
+// countedTimes reads Unix times, seconds from any start, or a spreadsheet's days.
+func (l *layout) countedTimes(zone *time.Location) ([]time.Time, error) {
+	counts := make([]float64, len(l.rows))
+	for i, r := range l.rows {
+		cell := l.clockCell(r)
+		if !plainNumber.MatchString(cell) {
+			return nil, errorAt(r.line, "%s is not a time like those of the other rows", quote(cell))
+		}
+		// An overflow gives an infinity, which is refused below.
+		counts[i], _ = strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	}
+	perSecond := 1.0
+	for counts[0]/perSecond >= 1e11 && perSecond < 1e9 {
+		perSecond *= 1000
+	}
+	serial := slices.Min(counts) >= firstSerialDay && slices.Max(counts) < lastSerialDay
+	if serial && !slices.ContainsFunc(counts, func(count float64) bool { return count != math.Trunc(count) }) {
+		return nil, errorAt(l.rows[0].line, "%v could be seconds or a spreadsheet's count of days; format the column as dates, or count the seconds from 0", counts[0])
+	}
+	times := make([]time.Time, len(counts))
+	for i, count := range counts {
+		switch seconds := count / perSecond; {
+		case serial:
+			wall := time.Unix(int64(math.Round((count-serialDayOfEpoch)*24*3600)), 0).UTC()
+			times[i] = time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone)
+		case seconds > 7e9:
+			return nil, errorAt(l.rows[i].line, "%s is too far in the future for a Unix time in the unit of the first row", quote(l.clockCell(l.rows[i])))
+		default:
+			times[i] = time.UnixMilli(int64(math.Round(seconds * 1000)))
+		}
+	}
+	return times, nil
+}

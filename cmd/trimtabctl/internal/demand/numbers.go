@@ -1,0 +1,131 @@
+package demand
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"trimtab.dev/trimtab/scaler/replay"
+)
+
+var (
+	plainNumber = regexp.MustCompile(`^\d+([.,]\d+)?([eE]\+?\d+)?$`)
+	// A cell is a sign, digits, an exponent, a multiplier and a unit.
+	numberCell = regexp.MustCompile(`^([-+−]?)([.,]?\d(?:[\d.,'’ ]*\d)?[.,]?)([eE][-+]?\d+)?(?: ?([KMG]i|Mil|Bil|[kKMGm])(?:B?\b))? ?([\pL%/][\pL%/ ]*)?$`)
+
+	// notations tell, for each decimal mark, which digits are well formed.
+	notations = map[rune]*regexp.Regexp{
+		'.': regexp.MustCompile(`^(\d*|[1-9]\d{0,2}([,'’ ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$`),
+		',': regexp.MustCompile(`^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d*)?$`),
+	}
+	multipliers = map[string]float64{
+		"": 1, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30,
+	}
+	gapWords = []string{
+		"", "nan", "inf", "+inf", "-inf", "infinity", "∞", "null", "undefined", "none", "na", "n/a", "#n/a", "#div/0!", "no data", "-", "–", "—",
+	}
+)
+
+func looksLikeNumber(cell string) bool { return numberCell.MatchString(cell) }
+
+// figure is a cell taken apart. Without digits, it is a gap.
+type figure struct {
+	sign, digits, exponent, multiplier, unit string
+}
+
+// numbers reads a column. Its cells must agree on the decimal mark and the unit.
+func (l *layout) numbers(column int, mark rune) ([]float64, error) {
+	figures, err := l.figures(column)
+	if err != nil {
+		return nil, err
+	}
+	if mark == 0 {
+		if mark, err = l.decimalMark(figures); err != nil {
+			return nil, err
+		}
+	}
+	values := make([]float64, len(figures))
+	for i, f := range figures {
+		line, cell := l.rows[i].line, l.rows[i].cell(column)
+		switch values[i] = f.value(mark); {
+		case !f.fits(mark):
+			return nil, errorAt(line, "%s is not a number with %q as its decimal mark", quote(cell), mark)
+		case values[i] < 0:
+			return nil, errorAt(line, "%s is negative, which demand cannot be; leave the cell empty to mark a gap", quote(cell))
+		case values[i] > replay.MaxDemand:
+			return nil, errorAt(line, "%s is above the limit of %g", quote(cell), replay.MaxDemand)
+		}
+	}
+	return values, nil
+}
+
+func (l *layout) figures(column int) ([]figure, error) {
+	figures, unit := make([]figure, len(l.rows)), ""
+	for i, r := range l.rows {
+		cell := r.cell(column)
+		if slices.Contains(gapWords, strings.ToLower(cell)) {
+			continue
+		}
+		parts := numberCell.FindStringSubmatch(cell)
+		if parts == nil {
+			return nil, errorAt(r.line, "%s is not a number; leave the cell empty to mark a gap", quote(cell))
+		}
+		figures[i] = figure{parts[1], parts[2], parts[3], parts[4], parts[5]}
+		if own := figures[i].unit; own != "B" && strings.Trim(figures[i].digits, "0.,") != "" {
+			// The space tells "no unit" from "not seen yet".
+			if unit = cmp.Or(unit, own+" "); unit != own+" " {
+				return nil, errorAt(r.line, "%s is not in the unit of the rows above; export plain numbers (in Grafana, turn off Formatted data)", quote(cell))
+			}
+		}
+	}
+	return figures, nil
+}
+
+// decimalMark lets the first cell that can be read only one way settle it.
+func (l *layout) decimalMark(figures []figure) (rune, error) {
+	doubtful := -1
+	for i, f := range figures {
+		switch point, comma := f.fits('.'), f.fits(','); {
+		case point && !comma:
+			return '.', nil
+		case comma && !point:
+			return ',', nil
+		case doubtful < 0 && point && strings.ContainsAny(f.digits, ".,"):
+			doubtful = i
+		}
+	}
+	// Where commas separate the cells, nobody groups thousands with points.
+	if doubtful < 0 || l.separator == ',' && !slices.ContainsFunc(figures, func(f figure) bool { return strings.Contains(f.digits, ",") }) {
+		return '.', nil
+	}
+	f := figures[doubtful]
+	return 0, errorAt(l.rows[doubtful].line, "%s could be %v or %v; say which with --decimal point or --decimal comma", quote(f.digits), f.value('.'), f.value(','))
+}
+
+func (f figure) fits(mark rune) bool {
+	return !strings.ContainsAny(f.digits, ".,'’ ") || notations[mark].MatchString(f.digits)
+}
+
+func (f figure) value(mark rune) float64 {
+	if f.digits == "" {
+		return math.NaN()
+	}
+	digits := strings.Map(func(r rune) rune {
+		switch {
+		case r == mark:
+			return '.'
+		case '0' <= r && r <= '9':
+			return r
+		}
+		return -1
+	}, f.digits)
+	// The only error left is an overflow, which gives an infinity.
+	value, _ := strconv.ParseFloat(digits+f.exponent, 64)
+	if f.sign != "" && f.sign != "+" && value != 0 {
+		value = -value
+	}
+	return value * multipliers[f.multiplier]
+}
