@@ -8,13 +8,12 @@ import (
 
 	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
-	"trimtab.dev/trimtab/queries/share"
 )
 
 // Past is how to ask a backend for a request's history.
 type Past struct {
 	Rule    *rules.Rule
-	Backend share.Backend
+	Backend Backend
 	Query   string
 }
 
@@ -47,5 +46,5 @@ func (e *Engine) Past(ctx context.Context, request Request, pattern, container s
 	}
 	match(labels.MatchEqual, m.Rule.Labels.Container, container)
 	query, err := m.source.Render(matchers)
-	return Past{m.Rule, m.source.Backend, query}, err
+	return Past{m.Rule, e.current.Load().backends[m.Rule.Backend], query}, err
 }

@@ -15,6 +15,8 @@ import (
 	"trimtab.dev/trimtab/queries/rules"
 )
 
+var errNoPrometheus = usageErrorf("say where Prometheus is with --prometheus-url")
+
 // readDemand returns a series for each metric.
 func (f *replayFlags) readDemand(ctx context.Context, metrics []replayMetric) (*demand.Recording, error) {
 	zone, err := time.LoadLocation(f.timezone)
@@ -57,13 +59,17 @@ func (f *replayFlags) readPrometheus(ctx context.Context, metrics []replayMetric
 	}
 	ctx, stopDiscovery := context.WithCancel(ctx)
 	defer stopDiscovery()
-	source, err := f.connect(ctx, metrics, span.End)
+	ruleFile, config, err := f.readRules()
+	if err != nil {
+		return nil, err
+	}
+	source, err := f.connect(ctx, config, metrics, span.End)
 	if err != nil {
 		return nil, err
 	}
 	var all []demand.Query
 	for _, m := range metrics {
-		query, err := f.queryFor(ctx, source, m)
+		query, err := f.queryFor(ctx, source, ruleFile, m)
 		if err != nil {
 			return nil, err
 		}
@@ -88,23 +94,29 @@ func (f *replayFlags) history(zone *time.Location) (demand.Range, error) {
 	return demand.Range{Start: end.Add(-time.Duration(f.since)), End: end, Step: time.Duration(f.step)}, nil
 }
 
-func (f *replayFlags) connect(ctx context.Context, metrics []replayMetric, at time.Time) (*demand.Source, error) {
+// readRules takes a file of only MetricRules, or none, for an empty config.
+func (f *replayFlags) readRules() (*files.File, *rules.Config, error) {
+	if f.config == "" {
+		return &files.File{}, &rules.Config{}, nil
+	}
+	file, err := files.Read(f.config, f.streams.In)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(file.Configs) == 0 && len(file.MetricRules()) > 0 {
+		return file, &rules.Config{}, file.Err()
+	}
+	config, err := file.Config()
+	return file, config, err
+}
+
+func (f *replayFlags) connect(ctx context.Context, config *rules.Config, metrics []replayMetric, at time.Time) (*demand.Source, error) {
 	if _, err := regexp.Compile(f.pods); err != nil {
 		return nil, usageErrorf("--pods: %w", err)
 	}
-	config := &rules.Config{}
-	if f.config != "" {
-		file, err := files.Read(f.config, f.streams.In)
-		if err != nil {
-			return nil, err
-		}
-		if config, err = file.Config(); err != nil {
-			return nil, err
-		}
-	}
-	usesDefault := len(f.query) > 0 || slices.ContainsFunc(config.Rules, func(r *rules.Rule) bool { return r.Backend == rules.DefaultBackend })
-	if usesDefault && !f.set.Changed("prometheus-url") {
-		return nil, usageErrorf("say where Prometheus is with --prometheus-url")
+	// Discovery would otherwise start on the flag's default address.
+	if !f.set.Changed("prometheus-url") && slices.ContainsFunc(config.Rules, func(r *rules.Rule) bool { return r.Backend == rules.DefaultBackend }) {
+		return nil, errNoPrometheus
 	}
 	backend, err := f.prometheus.Backend()
 	if err != nil {
@@ -119,17 +131,19 @@ func (f *replayFlags) connect(ctx context.Context, metrics []replayMetric, at ti
 	return demand.NewSource(ctx, config, backend, at, kinds)
 }
 
-func (f *replayFlags) queryFor(ctx context.Context, source *demand.Source, m replayMetric) (demand.Query, error) {
-	if m.query != "" {
-		return source.Plain(m.query), nil
-	}
-	namespace := m.subject.Namespace
+func (f *replayFlags) queryFor(ctx context.Context, source *demand.Source, ruleFile *files.File, m replayMetric) (query demand.Query, err error) {
+	s, namespace := m.subject, m.subject.Namespace
 	if namespace == "" || f.set.Changed("namespace") {
 		namespace = f.namespace
 	}
-	query, err := source.ByRule(ctx, m.subject.policy, m.index, namespace, f.pods)
-	if err != nil {
-		return query, fmt.Errorf("%s: %w\nWithout a rule, give the PromQL for the total with --query '%s=…'", m.subject.file, err, m.name)
+	source.SetMetricRules(namespace, s.parsed, ruleFile)
+	if m.query != "" {
+		query = source.Plain(m.query)
+	} else if query, err = source.ByRule(ctx, s.policy, m.index, namespace, f.pods); err != nil {
+		return query, fmt.Errorf("%s: %w\nGive its rule with --config, or the PromQL for its total with --query '%s=…'", s.placeOf(m.index), err, m.name)
+	}
+	if !f.set.Changed("prometheus-url") && query.Backend == source.Plain("").Backend {
+		return query, errNoPrometheus
 	}
 	return query, nil
 }

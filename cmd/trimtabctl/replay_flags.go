@@ -72,7 +72,7 @@ func (f *replayFlags) addTo(cmd *cobra.Command, fileUsage string) {
 	fs.DurationVar(&f.maxGap, "max-gap", 0, "Longest that a CSV value holds before it counts as missing. (default: until the next row)")
 
 	f.since, f.step = model.Duration(14*24*time.Hour), model.Duration(15*time.Second)
-	fs.StringVar(&f.config, "config", "", "The server's rules: a config file, ConfigMap or Helm values.")
+	fs.StringVar(&f.config, "config", "", "The server's rules: a config file, ConfigMap, Helm values or MetricRules.")
 	fs.Var(&f.query, "query", "PromQL for a metric's total demand, in place of its rule.")
 	fs.StringVarP(&f.namespace, "namespace", "n", "default", "Namespace of the workload, if not the manifest's.")
 	fs.StringVar(&f.pods, "pods", "", "Regular expression for the names of the workload's pods. (default: as its controller names them)")
@@ -94,7 +94,7 @@ func (f *replayFlags) validate() error {
 	switch {
 	case len(f.files) == 0:
 		return errors.New("name an Autoscaler or a HorizontalPodAutoscaler with -f")
-	case f.csv == "" && f.config == "" && len(f.query) == 0:
+	case f.csv == "" && f.config == "" && !f.set.Changed("prometheus-url"):
 		return errors.New("give the demand with --csv, or with --prometheus-url and either --config or --query")
 	case f.csv != "" && fromPrometheus >= 0:
 		return fmt.Errorf("--%s is for demand from Prometheus, and cannot go with --csv", prometheusOnlyFlags[fromPrometheus])

@@ -169,7 +169,7 @@ func writeLiveRecording(t *testing.T) {
 	}
 
 	w := loadSubject(t, contentsOf(t, liveAutoscaler), "--config", liveRules, "--prometheus-url", cluster.Prometheus.URL,
-		"--step", "1s", "--since", fmt.Sprint(len(sizes)-1, "s"), "--until", now.Format(time.RFC3339)).workload
+		"--pods", "web-.*", "--step", "1s", "--since", fmt.Sprint(len(sizes)-1, "s"), "--until", now.Format(time.RFC3339)).workload
 	sizes = sizes[len(sizes)-len(w.Offsets):]
 	text := "seconds,requests_per_second,replicas\n"
 	for i, offset := range w.Offsets {

@@ -27,6 +27,7 @@ type replaySubject struct {
 	*files.Autoscaler
 	file, label string
 	contents    []byte
+	parsed      *files.File
 	policy      *decide.Policy
 	// metrics are the names that flags and reports use, one for each of the
 	// policy's metrics and the workload's loads.
@@ -77,11 +78,11 @@ func (f *replayFlags) readSubject(path string) (*replaySubject, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &replaySubject{file: name, label: filepath.Base(name), contents: contents}
+	s := &replaySubject{file: name, label: filepath.Base(name), contents: contents, parsed: files.Parse(name, contents)}
 	if slices.ContainsFunc(f.files, func(other string) bool { return other != path && filepath.Base(other) == s.label }) {
 		s.label = name
 	}
-	if s.Autoscaler, err = files.Parse(name, contents).Autoscaler(f.name); err != nil {
+	if s.Autoscaler, err = s.parsed.Autoscaler(f.name); err != nil {
 		return nil, err
 	}
 	if faults := validation.Validate(s.Autoscaler.Autoscaler); len(faults) > 0 {

@@ -36,6 +36,15 @@ resourceRules:
   memory: *usage
 `
 
+const historyMetricRule = `
+---
+apiVersion: trimtab.dev/v1alpha1
+kind: MetricRule
+metadata: {name: web}
+spec:
+  metrics: [{name: own, resource: pods, query: sum by (pod) (usage)}]
+`
+
 // Three days at 15 s are more points than Prometheus gives in one answer.
 func TestReplayReadsHistoryByTheRules(t *testing.T) {
 	var pages atomic.Int32
@@ -97,6 +106,7 @@ func TestReplayReadsHistoryByTheRules(t *testing.T) {
 			name: "a selector, and whenMissing after the first value", hours: 48,
 			metric: "type: External, external: {metric: {name: work, selector: {matchLabels: {queue: a}}}, " + target + "}",
 		},
+		{name: "a MetricRule beside the manifest", metric: strings.Replace(open, "open", "own", 1), hours: 5 * 72},
 		{name: "a pod's CPU", metric: "type: Resource, resource: {name: cpu, " + target + "}", hours: 5 * 72},
 		{name: "a container's CPU", metric: "type: ContainerResource, containerResource: {name: cpu, container: app, " + target + "}", hours: 3 * 72},
 		{name: "a quantile by another name", metric: strings.Replace(open, "open", "slowness", 1), fault: "a what-if would be meaningless"},
@@ -105,7 +115,7 @@ func TestReplayReadsHistoryByTheRules(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			manifest := fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: shop},
-				spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 20, metrics: [{%s}]}}`, tc.metric)
+				spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 20, metrics: [{%s}]}}`, tc.metric) + historyMetricRule
 			args := append(strings.Fields("trimtabctl replay -f - -o json --since 3d "+tc.flags),
 				"--config", config, "--prometheus-url", server.URL, "--until", end.Format(time.RFC3339))
 			var out, errOut strings.Builder

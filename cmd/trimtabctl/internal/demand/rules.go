@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"trimtab.dev/trimtab/cmd/trimtabctl/internal/builtin"
+	"trimtab.dev/trimtab/cmd/trimtabctl/internal/files"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/queries/rules"
@@ -33,6 +35,15 @@ func NewSource(ctx context.Context, config *rules.Config, backend *prometheus.Ba
 		Default: backend, Resources: builtin.Resources(mapper), Relist: time.Hour, Lookback: max(time.Since(at), 0) + time.Hour,
 	})
 	return &Source{backend, engine, mapper}, err
+}
+
+// SetMetricRules replaces a namespace's own rules with those in the files.
+func (s *Source) SetMetricRules(namespace string, from ...*files.File) {
+	var all []rules.TeamRule
+	for _, file := range from {
+		all = append(all, file.TeamRules(namespace)...)
+	}
+	s.engine.SetTeamRules(namespace, all)
 }
 
 // Plain returns a query that needs no rule.
@@ -61,10 +72,12 @@ func (s *Source) ByRule(ctx context.Context, policy *decide.Policy, i int, names
 	}
 	query := Query{Backend: backend, Text: past.Query, WhenMissing: past.Rule.WhenMissing}
 	if metric.PerPod() {
+		if strings.Contains(query.Text, "#") {
+			query.Text += "\n" // This ends a comment.
+		}
 		// Adding up in Prometheus keeps the reply small. The comparison drops a
-		// pod whose value is NaN, as the controller does; the line break ends any
-		// comment.
-		query.Text = "sum((" + past.Query + "\n) >= 0)"
+		// pod whose value is NaN, as the controller does.
+		query.Text = "sum((" + query.Text + ") >= 0)"
 		if query.WhenMissing != nil && *query.WhenMissing != 0 {
 			query.WhenMissing = nil // A total would need the number of pods.
 		}
