@@ -26,19 +26,15 @@ spec:
   - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `
 
-func TestNeighbours(t *testing.T) {
-	shared.Get(t).Apply(t, "", vpaCRD)
-	startReplica(t)
-	together(t, map[string]func(*testing.T){
-		"an HPA is the one writer":             hpaIsTheWriter,
-		"the older Autoscaler is the writer":   olderIsTheWriter,
-		"Recommend shows where an HPA differs": recommendCompares,
-		"overlapping selectors stop both":      overlappingSelectors,
-		"a VPA is named":                       vpaIsNamed,
-		"unschedulable pods are named":         unschedulablePodsAreNamed,
-		"a container with no request is named": missingRequestIsNamed,
-		"time at maxReplicas is shown":         timeAtMaxIsShown,
-	})
+var neighbourCases = cases{
+	"an HPA is the one writer":             hpaIsTheWriter,
+	"the older Autoscaler is the writer":   olderIsTheWriter,
+	"Recommend shows where an HPA differs": recommendCompares,
+	"overlapping selectors stop both":      overlappingSelectors,
+	"a VPA is named":                       vpaIsNamed,
+	"unschedulable pods are named":         unschedulablePodsAreNamed,
+	"a container with no request is named": missingRequestIsNamed,
+	"time at maxReplicas is shown":         timeAtMaxIsShown,
 }
 
 // No HPA controller runs in this cluster, so the tests write its status.
@@ -81,7 +77,8 @@ func olderIsTheWriter(t *testing.T) {
 func recommendCompares(t *testing.T) {
 	s := web(t, 2)
 	s.Apply(t, s.name, kedaHPA)
-	s.kubectl("patch", "hpa", "keda-hpa-web", "--subresource=status", `--patch={"status":{"desiredReplicas":2}}`)
+	s.kubectl("patch", "hpa", "keda-hpa-web", "--subresource=status",
+		`--patch={"status":{"currentReplicas":2,"conditions":[{"type":"ScalingActive","status":"False"}]}}`)
 	s.set("queue", value("2"))
 	s.autoscale("web", onQueue, "mode: Recommend")
 	s.awaitCondition("web", v1alpha1.AgreesWithHPA, "True")

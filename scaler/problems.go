@@ -88,7 +88,7 @@ func (w *worker) describeProblems(b *bulletin, r *round, found problems) {
 // compare sets AgreesWithHPA, for an Autoscaler that runs beside one.
 func (b *bulletin) compare(r *round) {
 	switch d := &r.decision; {
-	case r.hpa == nil:
+	case r.hpa == nil || !r.hpa.Decided:
 		b.remove(v1alpha1.AgreesWithHPA)
 	case r.hpa.Desired == d.Desired:
 		b.set(v1alpha1.AgreesWithHPA, true, "SameReplicas", fmt.Sprintf("%s also wants %d", r.hpa, d.Desired))

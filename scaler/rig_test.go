@@ -267,12 +267,16 @@ func check(t testing.TB, err error) {
 	}
 }
 
+type cases map[string]func(*testing.T)
+
 // together runs the cases at once, whatever -parallel says: they mostly wait.
-func together(t *testing.T, cases map[string]func(*testing.T)) {
+func together(t *testing.T, groups ...cases) {
 	t.Helper()
 	var running sync.WaitGroup
-	for name, run := range cases {
-		running.Go(func() { t.Run(name, run) })
+	for _, group := range groups {
+		for name, run := range group {
+			running.Go(func() { t.Run(name, run) })
+		}
 	}
 	running.Wait()
 }

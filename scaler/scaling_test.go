@@ -21,22 +21,26 @@ import (
 	"trimtab.dev/trimtab/test/controlplane"
 )
 
-func TestScaling(t *testing.T) {
+func TestLoop(t *testing.T) {
+	shared.Get(t).Apply(t, "", vpaCRD)
 	startReplica(t)
-	together(t, map[string]func(*testing.T){
-		"a decision explains itself":                decisionExplainsItself,
-		"a failed metric blocks only scale-down":    failureBlocksOnlyScaleDown,
-		"the fallback is a floor":                   fallbackIsAFloor,
-		"a workload sleeps and wakes":               sleepsAndWakes,
-		"a schedule raises the floor":               scheduleRaisesTheFloor,
-		"a workload zeroed by hand is left alone":   zeroedByHand,
-		"Paused leaves the workload alone":          paused,
-		"any kind with a scale works":               anyKind,
-		"a target may come, go and come back":       targetComesAndGoes,
-		"slow metrics delay no other Autoscaler":    slowMetricsDelayNoOther,
-		"a change during a slow read is not undone": changeDuringRead,
-		"each Autoscaler keeps its own interval":    ownInterval,
-	})
+	together(t, scalingCases, neighbourCases)
+}
+
+var scalingCases = cases{
+	"a decision explains itself":                decisionExplainsItself,
+	"a failed metric blocks only scale-down":    failureBlocksOnlyScaleDown,
+	"the fallback is a floor":                   fallbackIsAFloor,
+	"a workload sleeps and wakes":               sleepsAndWakes,
+	"a schedule raises the floor":               scheduleRaisesTheFloor,
+	"a workload zeroed by hand is left alone":   zeroedByHand,
+	"Paused leaves the workload alone":          paused,
+	"any kind with a scale works":               anyKind,
+	"a target may come, go and come back":       targetComesAndGoes,
+	"a recreated target gets a whole window":    recreatedTargetGetsAWindow,
+	"slow metrics delay no other Autoscaler":    slowMetricsDelayNoOther,
+	"a change during a slow read is not undone": changeDuringRead,
+	"each Autoscaler keeps its own interval":    ownInterval,
 }
 
 func decisionExplainsItself(t *testing.T) {
@@ -238,6 +242,17 @@ func targetComesAndGoes(t *testing.T) {
 		s.awaitReplicas("web", 3)
 		s.kubectl("delete", "deployments,replicasets,pods", "--all")
 	}
+}
+
+func recreatedTargetGetsAWindow(t *testing.T) {
+	s := web(t, 1)
+	s.set("queue", value("1"))
+	s.autoscale("web", onQueue)
+	s.awaitCondition("web", autoscalingv2.ScalingActive, "True")
+	s.kubectl("delete", "deployments,replicasets,pods", "--all")
+	s.awaitCondition("web", autoscalingv2.AbleToScale, "False FailedGetScale")
+	s.Deployment(t, s.name, "web", 3)
+	s.awaitCondition("web", autoscalingv2.AbleToScale, "True ScaleDownStabilized")
 }
 
 func slowMetricsDelayNoOther(t *testing.T) {

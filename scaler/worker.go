@@ -131,6 +131,10 @@ func (w *worker) decide(ctx context.Context, r *round) (overtaken bool) {
 	scale, err := w.scale.Get(ctx)
 	if err != nil {
 		w.selection.Claim(false)
+		if w.history != nil {
+			// It may come back much later, or be another workload: take over anew.
+			w.history, w.inherited = nil, w.status.History
+		}
 		r.stopped = &stop{reasonFailedGetScale, fmt.Sprintf("cannot read the scale of %s: %v", targetName(w.object), err)}
 		return false
 	}

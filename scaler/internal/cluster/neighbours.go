@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +37,9 @@ func WatchNeighbours(ctx context.Context, clients *Clients) (*Neighbours, error)
 type HPA struct {
 	metav1.ObjectMeta
 
+	// Desired is the size that it wants or holds, if it has Decided yet.
 	Desired int32
+	Decided bool
 	// Owner is its controller, such as "ScaledObject orders", or empty.
 	Owner  string
 	target Target
@@ -44,6 +47,12 @@ type HPA struct {
 
 func trimHPA(full *autoscalingv2.HorizontalPodAutoscaler) *HPA {
 	hpa := &HPA{ObjectMeta: identity(full), Desired: full.Status.DesiredReplicas, target: TargetOf(full.Namespace, full.Spec.ScaleTargetRef)}
+	for _, condition := range full.Status.Conditions {
+		hpa.Decided = true
+		if condition.Type == autoscalingv2.ScalingActive && condition.Status == corev1.ConditionFalse {
+			hpa.Desired = full.Status.CurrentReplicas // Its desiredReplicas is left over from before.
+		}
+	}
 	if owner := metav1.GetControllerOfNoCopy(full); owner != nil {
 		hpa.Owner = owner.Kind + " " + owner.Name
 	}
