@@ -38,6 +38,10 @@ drills: ## Break a running installation in many ways (about 6 minutes)
 soak: ## Check that memory and goroutines stay flat for 20 minutes
 	go test -vet=off -count=1 -timeout 40m -v ./test/drills -run TestSoak -soak 20m
 
+.PHONY: bench-replay
+bench-replay: ## Measure replay and tune
+	go test -vet=off -p 1 -run '^$$' -bench . ./scaler/replay ./cmd/trimtabctl/internal/demand
+
 .PHONY: record
 record: ## Record a new live run in the sandbox, and check that replay agrees (4 minutes)
 	go test -vet=off -count=1 -v ./cmd/trimtabctl -run TestReplayAgreesWithALiveRun -record

@@ -179,8 +179,11 @@
   }
 
   function drawDemand(run, load) {
-    const times = merge(data.times, run.states.at);
-    const demand = resample(data.times, data.demand[load.demand], times);
+    // A line stops at its last point before a gap, so each gap gets one at its edge.
+    const values = data.demand[load.demand];
+    const edges = spells(data.times, (i) => values[i] === null).map(([from]) => Math.max(from - 0.001, 0));
+    const times = merge(data.times, run.states.at, edges);
+    const demand = resample(data.times, values, times);
     const capacity = resample(run.states.at, run.states.ready, times).map((pods) => pods * load.capacity);
     const keys = [["Demand", "demand"], ["Capacity of the ready pods", run.colour], ["Short of capacity", "short"]];
     addTimeChart(load.metric, gaps(run).length ? [...keys, ["No value", "gap"]] : keys, times,

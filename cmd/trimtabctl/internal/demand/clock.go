@@ -42,6 +42,9 @@ func (l *layout) times(options Options) ([]time.Time, error) {
 	if first := l.clockCell(l.rows[0]); plainNumber.MatchString(first) && !compactDate.MatchString(first) {
 		return l.countedTimes(options.Zone)
 	}
+	if times := l.standardTimes(options.Zone); times != nil {
+		return times, nil
+	}
 	stamps := make([]stamp, len(l.rows))
 	for i, r := range l.rows {
 		var err error
@@ -55,6 +58,25 @@ func (l *layout) times(options Options) ([]time.Time, error) {
 	}
 	return resolve(stamps, orders)
 }
+
+// standardTimes is the quick way for what programs write. It returns nil unless
+// every row is beyond doubt, which a zone's change of clocks would not be.
+func (l *layout) standardTimes(zone *time.Location) []time.Time {
+	format := time.RFC3339
+	if zone == time.UTC && !strings.Contains(l.clockCell(l.rows[0]), "T") {
+		format = time.DateTime
+	}
+	times := make([]time.Time, len(l.rows))
+	for i, r := range l.rows {
+		var err error
+		if times[i], err = time.Parse(format, l.clockCell(r)); err != nil || !plausible(times[i].Year()) {
+			return nil
+		}
+	}
+	return times
+}
+
+func plausible(year int) bool { return 1970 <= year && year < 2200 }
 
 // resolve reads the dates in each order. Those that fit every row must agree:
 // nothing else, not even the spacing of the rows, is taken as evidence.
@@ -152,7 +174,7 @@ func (s *stamp) at(order string) (time.Time, bool) {
 	}
 	t := time.Date(year, time.Month(month), day, s.hour, s.minute, s.second, s.nanos, s.zone)
 	// Date carries over whatever is out of range.
-	return t, year >= 1970 && year < 2200 && int(t.Month()) == month && t.Day() == day && t.Hour() == s.hour && t.Minute() == s.minute
+	return t, plausible(year) && int(t.Month()) == month && t.Day() == day && t.Hour() == s.hour && t.Minute() == s.minute
 }
 
 // digits is 0 for a part that is absent.

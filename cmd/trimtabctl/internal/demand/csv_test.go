@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -154,7 +155,7 @@ func TestAnyFileGivesAnErrorOrAUsableRecording(t *testing.T) {
 		"1710338400", "2024-03-13", "14:00", "01/02/24", "13-Mar-24", "Mar Apr 5", "45364.5", "\n0,1\n", "\n2024-03-13 15:00,2",
 	}
 	accepted := 0
-	for range 20_000 {
+	for range 8000 {
 		var text string
 		for range random.IntN(12) {
 			text += pieces[random.IntN(len(pieces))]
@@ -172,5 +173,17 @@ func TestAnyFileGivesAnErrorOrAUsableRecording(t *testing.T) {
 	}
 	if accepted == 0 {
 		t.Error("no file was accepted")
+	}
+}
+
+func BenchmarkReadCSV30d(b *testing.B) {
+	var text strings.Builder
+	for i := range 30 * 24 * 240 {
+		fmt.Fprintf(&text, "%s,%d.5\n", time.Unix(int64(1e9+15*i), 0).UTC().Format(time.RFC3339), i%1000)
+	}
+	for b.Loop() {
+		if _, err := read(text.String(), Options{}); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -69,11 +69,13 @@ func (l *layout) figures(column int) ([]figure, error) {
 		if slices.Contains(gapWords, strings.ToLower(cell)) {
 			continue
 		}
-		parts := numberCell.FindStringSubmatch(cell)
-		if parts == nil {
+		if isDecimal(cell, '.') {
+			figures[i].digits = cell
+		} else if parts := numberCell.FindStringSubmatch(cell); parts != nil {
+			figures[i] = figure{parts[1], parts[2], parts[3], parts[4], parts[5]}
+		} else {
 			return nil, errorAt(r.line, "%s is not a number; leave the cell empty to mark a gap", quote(cell))
 		}
-		figures[i] = figure{parts[1], parts[2], parts[3], parts[4], parts[5]}
 		if own := figures[i].unit; own != "B" && strings.Trim(figures[i].digits, "0.,") != "" {
 			// The space tells "no unit" from "not seen yet".
 			if unit = cmp.Or(unit, own+" "); unit != own+" " {
@@ -106,7 +108,14 @@ func (l *layout) decimalMark(figures []figure) (rune, error) {
 }
 
 func (f figure) fits(mark rune) bool {
-	return !strings.ContainsAny(f.digits, ".,'’ ") || notations[mark].MatchString(f.digits)
+	return isDecimal(f.digits, mark) || notations[mark].MatchString(f.digits)
+}
+
+// isDecimal is the common case, which needs no regular expression: digits with
+// at most one mark after the first.
+func isDecimal(text string, mark rune) bool {
+	rest := strings.Trim(text, "0123456789")
+	return startsWithDigit(text) && (rest == "" || rest == string(mark))
 }
 
 func (f figure) value(mark rune) float64 {
