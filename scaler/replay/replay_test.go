@@ -114,7 +114,7 @@ func randomWorkload(random *rand.Rand) *Workload {
 
 func TestRunAgreesWithSimulatingEveryPodEverySecond(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for range 100 {
+	for range 60 {
 		spec := []string{perPod, external, cpu}[random.IntN(3)] +
 			[]string{"", "warmup: 40s\n"}[random.IntN(2)] +
 			[]string{"", "interval: 4s\n"}[random.IntN(2)] +

@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	timeOfDay = regexp.MustCompile(`(?i)^` + clockPattern)
+	timeOfDay = regexp.MustCompile(`^\d\d?:\d\d`)
 	epoch     = regexp.MustCompile(`^\d{9,19}([.,]\d+)?$|^\d[.,]\d+[eE]\+?(0?9|1\d)$`)
 	// dateCell has three parts of a date, five of a time of day, and a zone.
 	dateCell = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +

@@ -48,6 +48,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"pasted twice":       clean + clean,
 		"index column":       ",time,n\n0,2024-03-13 14:00,1200.5\n1,2024-03-13 14:15,80\n",
 		"value first":        "n, time\n1200.5, 2024-03-13 14:00\n80, 2024-03-13 14:15\n",
+		"epoch last":         "n,timestamp\n1200.5,1710338400\n80,1710339300\n",
 		"named column":       "time,errors,Requests,note\n2024-03-13 14:00,1,1200.5,\"two\nlines\"\n2024-03-13 14:15,2,80,\n",
 		"leading gap":        "time,n\n2024-03-13 13:00,\n2024-03-13 14:00,1200.5\n2024-03-13 14:15,80\n",
 	} {
@@ -118,6 +119,21 @@ func TestOptionsSettleDoubts(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestValuesThatLookLikeTimesStayValues(t *testing.T) {
+	for text, want := range map[string][]float64{
+		"0,2000000000\n60,2000000060\n":        {2e9, 2e9 + 60},
+		"2024-03-13,14.25\n2024-03-14,15.30\n": {14.25, 15.3},
+	} {
+		got, err := read(text, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, got.Series[0].Values); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

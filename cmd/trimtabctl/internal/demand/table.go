@@ -47,12 +47,14 @@ func (r row) cell(i int) string {
 }
 
 // clockColumn is the cell that holds the row's time, or -1. A date beats an
-// epoch, which beats a small number: that may as well count the rows.
+// epoch, which beats a small number that may count the rows, unless nothing
+// follows it: gigabytes look like an epoch.
 func (r row) clockColumn() int {
-	for _, looksRight := range []func(string) bool{looksLikeDate, looksLikeEpoch} {
-		if i := slices.IndexFunc(r.cells, looksRight); i >= 0 {
-			return i
-		}
+	if i := slices.IndexFunc(r.cells, looksLikeDate); i >= 0 {
+		return i
+	}
+	if i := slices.IndexFunc(r.cells, looksLikeEpoch); i >= 0 && i < len(r.cells)-1 {
+		return i
 	}
 	if i := slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" }); i >= 0 && plainNumber.MatchString(r.cells[i]) {
 		return i
