@@ -12,7 +12,7 @@ import (
 
 // The cache's limit, and estimates of what its contents take.
 const (
-	maxCacheBytes = 64 << 20
+	maxCacheBytes = 128 << 20
 	entryBytes    = 2 << 10
 	sampleBytes   = 400
 	labelBytes    = 32
@@ -107,13 +107,17 @@ func (c *cache) finish(e *entry) {
 	c.evict()
 }
 
-// evict drops what has expired, then the oldest results down to the limit. One
-// result over the limit may stay alone, or every request would fetch it anew.
+// evict drops what has expired, then the oldest results down to the limit.
 func (c *cache) evict() {
 	for now := c.now(); c.finished.Len() > 0; {
 		oldest := c.finished.Front().Value.(*entry)
-		if now.Sub(oldest.sent) < c.keep && (c.bytes <= c.limit || c.finished.Len() == 1) {
+		fresh := now.Sub(oldest.sent) < c.keep
+		if fresh && c.bytes <= c.limit {
 			return
+		}
+		if fresh && oldest.key.pool != nil {
+			// Without room for its result, each request would read the fleet anew.
+			oldest.key.pool.split(now)
 		}
 		c.remove(oldest)
 	}

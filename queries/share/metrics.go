@@ -12,7 +12,7 @@ var (
 	}, []string{"query"})
 	splits = metrics.NewCounter(&metrics.CounterOpts{
 		Name: "trimtab_sharing_splits_total",
-		Help: "Shared queries that failed, and gave way to narrower ones.",
+		Help: "Shared queries that gave way to narrower ones, after a failure or for want of memory.",
 	})
 
 	sharedReads, ownReads metrics.CounterMetric

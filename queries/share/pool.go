@@ -28,7 +28,8 @@ const (
 	maxShapeBytes = 4 << 10
 	// shortReach, in bytes, is not what makes a wide query long.
 	shortReach = 256
-	// splitFor is how long a pool rests after its wide query failed.
+	// splitFor is how long a pool rests after its wide query failed, or its
+	// result found no room.
 	splitFor = time.Minute
 )
 

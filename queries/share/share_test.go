@@ -300,6 +300,21 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 	}
 }
 
+func TestAResultTooLargeToKeepIsNotFetchedForEveryRequest(t *testing.T) {
+	asks, samples := fleet(10, 10)
+	backend := newReferee(t, samples...)
+	source := template(backend, perPod)
+	reader, advance := newReader()
+	round(t, reader, advance, source, asks)
+	advance(freshness)
+	backend.asked()
+	reader.results.limit = len(asks) * sampleBytes
+	round(t, reader, advance, source, asks)
+	if got := strings.Count(strings.Join(backend.asked(), ""), "namespace=~"); got != 1 {
+		t.Errorf("the whole fleet was read %d times, want 1", got)
+	}
+}
+
 func TestExplain(t *testing.T) {
 	for text, want := range map[string]string{
 		perPod:                `<nil>`,

@@ -74,7 +74,7 @@ func BenchmarkDiscovery(b *testing.B) {
 			return err
 		})
 		results.add("Discovery over 1,000,000 series, from launch (s)", name, time.Since(start).Seconds()).charted = true
-		results.add("Discovery: server memory, peak (MB)", name, peakMegabytes(b, s.Process))
+		s.reportMemory(b, "Discovery")
 		results.add("Discovery: Prometheus CPU (s)", name, (cpuTime(b, cluster.Prometheus.Process) - before).Seconds())
 		s.Kill()
 	}

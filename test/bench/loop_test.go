@@ -144,7 +144,7 @@ func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
 	for i, counter := range counters {
 		results.add(subject+": "+counter.name, trimtab, (counter.read()-before[i])/window.Seconds())
 	}
-	results.add(subject+": server memory, peak (MB)", trimtab, peakMegabytes(b, s.Process))
+	s.reportMemory(b, subject)
 	wait()
 }
 

@@ -121,7 +121,7 @@ func BenchmarkDirect(b *testing.B) {
 		}
 	}
 	for _, s := range servers {
-		results.add("Server memory with the fleet loaded, peak (MB)", s.name, peakMegabytes(b, s.Process)).charted = true
+		s.reportMemory(b, "Fleet loaded").charted = true
 	}
 }
 

@@ -50,14 +50,19 @@ func cpuTime(b *testing.B, process *controlplane.Process) (total time.Duration) 
 	return total
 }
 
-// peakMegabytes is the most resident memory so far, the program's code included.
-func peakMegabytes(b *testing.B, process *controlplane.Process) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+// reportMemory gives the most resident memory so far, and how much of that is
+// not pages of the program's file, which the kernel can drop and read again.
+func (s server) reportMemory(b *testing.B, subject string) (peak *measure) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	must(b, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	must(b, err)
-	return kibibytes * 1024 / 1e6
+	megabytes := func(field string) float64 {
+		_, rest, _ := strings.Cut(string(status), field+":")
+		kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+		must(b, err)
+		return kibibytes * 1024 / 1e6
+	}
+	results.add(subject+": peak memory less the program's file (MB)", s.name, megabytes("VmHWM")-megabytes("RssFile"))
+	return results.add(subject+": peak memory (MB)", s.name, megabytes("VmHWM"))
 }
 
 // profile records Trimtab's CPU for a while from now, then its heap, if asked to.
