@@ -30,6 +30,10 @@ demo: ## Play the demo, which fails if the replicas do not follow its script
 race: ## Run the tests of the concurrent packages under the race detector
 	go test -race -short -vet=off -timeout 30m ./adapter/... ./queries/... ./scaler/... ./cmd/trimtab/...
 
+.PHONY: referee
+referee: ## Compare Autoscalers with the real HPA controller, and record its outcomes (about 4 minutes)
+	go test -vet=off -count=1 -timeout 20m -v ./test/referee -live
+
 .PHONY: drills
 drills: ## Break a running installation in many ways (about 6 minutes)
 	go test -vet=off -count=1 -timeout 30m -v ./test/drills -run TestDrills -drills
