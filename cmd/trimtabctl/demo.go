@@ -97,11 +97,11 @@ func summarizeDemo(out io.Writer, verdicts []demo.Verdict) (err error) {
 	colors := paletteFor(out)
 	fmt.Fprintf(out, "\n%s\n", colors.bold("Summary"))
 	for _, verdict := range verdicts {
-		if verdict.Err == nil {
+		if verdict.Passed {
 			fmt.Fprintf(out, "  %s  %s\n", colors.green("ok"), verdict.Saw)
 			continue
 		}
-		fmt.Fprintf(out, "  %s  %s: %v\n", colors.red("FAILED"), verdict.Act.Title, verdict.Err)
+		fmt.Fprintf(out, "  %s  %s: %s\n", colors.red("FAILED"), verdict.Act.Title, verdict.Saw)
 		fmt.Fprintln(out, "\nTo look into it, run the demo with --keep and --log-file.")
 		err = errFindings
 	}

@@ -65,7 +65,7 @@ func TestDemoErasesExactlyItsPanel(t *testing.T) {
 }
 
 func TestDemoFailsWhenAnActDoes(t *testing.T) {
-	verdicts := []demo.Verdict{{Saw: "web grew"}, {Act: demo.Script[2], Err: errors.New("web shrank")}}
+	verdicts := []demo.Verdict{{Passed: true, Saw: "web grew"}, {Act: demo.Script[2], Saw: "web shrank"}}
 	var out strings.Builder
 	if err := summarizeDemo(&out, verdicts[:1]); err != nil {
 		t.Errorf("passing acts gave %v", err)

@@ -16,7 +16,7 @@ func TestCommandLine(t *testing.T) {
 		{"trimtabctl version", exitOK, "trimtabctl "},
 		{"trimtabctl completion bash", exitOK, "bash completion"},
 		{"/bin/kubectl-trimtab version --help", exitOK, "kubectl trimtab version"},
-		{"trimtabctl verison", exitMisuse, "Did you mean this?"},
+		{"trimtabctl versoin", exitMisuse, "Did you mean this?"},
 		{"trimtabctl version extra", exitMisuse, "See 'trimtabctl version --help'"},
 		{"trimtabctl version --nope", exitMisuse, "unknown flag: --nope"},
 	} {

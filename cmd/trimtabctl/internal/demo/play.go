@@ -19,10 +19,10 @@ type Audience interface {
 
 // Verdict is how an act went.
 type Verdict struct {
-	Act Act
-	// Saw is what happened as expected, unless Err says what did not.
+	Act    Act
+	Passed bool
+	// Saw is what happened, in words.
 	Saw string
-	Err error
 }
 
 // Scene is the cluster that the demo acts on.
@@ -45,7 +45,7 @@ func Play(ctx context.Context, scene Scene, audience Audience) ([]Verdict, error
 		if err != nil {
 			return verdicts, err
 		}
-		if verdicts = append(verdicts, verdict); verdict.Err != nil {
+		if verdicts = append(verdicts, verdict); !verdict.Passed {
 			break
 		}
 	}
@@ -67,9 +67,17 @@ func playAct(ctx context.Context, scene Scene, act Act, audience Audience) (Verd
 		}
 		frames = append(frames, frame)
 		played := frame.Elapsed - frames[0].Elapsed
-		saw, lack := act.judge(frames)
-		if (played >= act.length && lack == nil && frame.explained()) || played >= act.length+overtime {
-			return Verdict{Act: act, Saw: saw, Err: lack}, nil
+		verdict := act.verdict(frames)
+		if (played >= act.length && verdict.Passed && frame.explained()) || played >= act.length+overtime {
+			return verdict, nil
 		}
 	}
+}
+
+func (a Act) verdict(frames []Frame) Verdict {
+	saw, lack := a.judge(frames)
+	if lack != nil {
+		saw = lack.Error()
+	}
+	return Verdict{Act: a, Passed: lack == nil, Saw: saw}
 }

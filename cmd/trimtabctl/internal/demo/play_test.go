@@ -83,6 +83,9 @@ func TestVerdicts(t *testing.T) {
 		{"a metric never works", func(m *model) {
 			m.reports = func(bool, time.Duration) bool { return true }
 		}, 1, "web has no decision on healthy metrics"},
+		{"worker is too large", func(m *model) {
+			m.worker = func(int32, int32, bool) int32 { return 6 }
+		}, 1, "worker did not settle at 2"},
 		{"web is not scaled", func(m *model) { m.web = frozen }, 2, "web did not scale up"},
 		{"worker is not scaled", func(m *model) { m.worker = frozen }, 2, "worker did not scale up"},
 		{"new pods never start", func(m *model) { m.neverReady = 2 }, 2, "web did not scale up: it went from 2 to 5, with 2 ready"},
@@ -117,9 +120,9 @@ func TestVerdicts(t *testing.T) {
 				t.Fatal(err)
 			}
 			last := verdicts[len(verdicts)-1]
-			got := "ok: " + last.Saw
-			if last.Err != nil {
-				got = last.Err.Error()
+			got := last.Saw
+			if last.Passed {
+				got = "ok: " + got
 			}
 			if len(verdicts) != tc.acts || !strings.Contains(got, tc.want) {
 				t.Errorf("ended at act %d with %q, want act %d with %q", len(verdicts), got, tc.acts, tc.want)

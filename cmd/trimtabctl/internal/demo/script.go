@@ -65,6 +65,10 @@ func judgeHealthy(frames []Frame) (string, error) {
 		if !w.healthy() {
 			return "", fmt.Errorf("%s has no decision on healthy metrics", w.Name)
 		}
+		// Jobs that queued up during the start can make worker grow for a while.
+		if w.Replicas != lightSize {
+			return "", fmt.Errorf("%s did not settle at %d: it is at %d", w.Name, lightSize, w.Replicas)
+		}
 	}
 	return fmt.Sprintf("every metric was read, with web at %d and worker at %d", now.Web.Replicas, now.Worker.Replicas), nil
 }
