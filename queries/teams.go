@@ -66,7 +66,13 @@ func (e *Engine) SetTeamRules(namespace string, all []rules.TeamRule) {
 		if !ok {
 			kept = &teamRule{TeamRule: rule, namespace: namespace}
 		}
+		delete(old, rule.Rule)
 		t.byNamespace[namespace] = append(t.byNamespace[namespace], kept)
+	}
+	for _, gone := range old {
+		gone.mu.Lock()
+		e.reader.Forget(gone.metric.source)
+		gone.mu.Unlock()
 	}
 }
 
@@ -166,6 +172,7 @@ func (e *Engine) bind(rule *teamRule, entry catalog.Entry, backend *prometheus.B
 	rule.mu.Lock()
 	defer rule.mu.Unlock()
 	if rule.backend != backend || rule.metric.Entry != entry {
+		e.reader.Forget(rule.metric.source)
 		limited := limitedBackend{&e.teams.slots, backend, rule.namespace, rule.ID}
 		rule.backend, rule.metric = backend, metric{entry, newSource(entry, limited)}
 	}

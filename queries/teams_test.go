@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
@@ -273,6 +275,7 @@ func TestChangingOneTeamsRulesDisturbsNothingElse(t *testing.T) {
 	}
 	readKept()
 	f.want(external("deleted"), "1")
+	deleted := weak.Make(f.teams.in("shop")[1].metric.source)
 
 	before := requests.Load()
 	f.SetTeamRules("shop", shop[:1])
@@ -281,4 +284,5 @@ func TestChangingOneTeamsRulesDisturbsNothingElse(t *testing.T) {
 	if extra := requests.Load() - before; extra > 0 {
 		t.Errorf("the change cost %d requests", extra)
 	}
+	f.await("the deleted rule is freed", func() bool { runtime.GC(); return deleted.Value() == nil })
 }

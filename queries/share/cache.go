@@ -123,6 +123,16 @@ func (c *cache) evict() {
 	}
 }
 
+func (c *cache) forget(source *Source) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, e := range c.entries {
+		if key.source == source && e.place != nil {
+			c.remove(e)
+		}
+	}
+}
+
 func (c *cache) remove(e *entry) {
 	c.finished.Remove(e.place)
 	c.bytes -= e.bytes()

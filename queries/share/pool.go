@@ -43,6 +43,8 @@ type pool struct {
 	source *Source
 	keys   promql.Keys
 	wide   func() (*promql.Wide, error)
+	// used is guarded by the Reader's mutex.
+	used time.Time
 
 	mu      sync.Mutex
 	callers recent
@@ -70,7 +72,7 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 		if _, refusal := p.wide(); split || refusal != nil {
 			continue
 		}
-		wide, err := r.results.get(ctx, cacheKey{pool: p}, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
+		wide, err := r.results.get(ctx, cacheKey{source: source, pool: p}, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
 			return p.fetch(ctx, r.now)
 		})
 		switch {
@@ -101,19 +103,41 @@ func (r *Reader) pool(source *Source, shape shape) *pool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if known, ok := r.pools.Get(key); ok {
-		return known.(*pool)
+	now, p := r.now(), r.pools[key]
+	if p == nil {
+		r.makeRoom(now)
+		p = newPool(source, shape.common, shape.keys)
+		r.pools[key] = p
 	}
-	common, keys := shape.common, shape.keys
-	p := &pool{
+	p.used = now
+	return p
+}
+
+// makeRoom drops the pools with no recent demand, and if need be the one that
+// has gone unused for longest.
+func (r *Reader) makeRoom(now time.Time) {
+	var idlest poolKey
+	since := now
+	for key, p := range r.pools {
+		if now.Sub(p.used) > memory {
+			delete(r.pools, key)
+		} else if !p.used.After(since) {
+			idlest, since = key, p.used
+		}
+	}
+	if len(r.pools) >= maxPools {
+		delete(r.pools, idlest)
+	}
+}
+
+func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
+	return &pool{
 		source:  source,
 		keys:    keys,
 		wide:    sync.OnceValues(func() (*promql.Wide, error) { return source.widen(common, keys) }),
 		callers: recent{limit: crowd},
 		demand:  slices.Repeat([]recent{{limit: maxValues}}, len(keys.Pinned)+1),
 	}
-	r.pools.Add(key, p)
-	return p
 }
 
 // join records a request's demand.

@@ -6,6 +6,7 @@ package share
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
-	"k8s.io/utils/lru"
 
 	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/prometheus"
@@ -67,13 +67,13 @@ type Reader struct {
 	results   cache
 
 	mu    sync.Mutex
-	pools *lru.Cache
+	pools map[poolKey]*pool
 }
 
 // New returns a Reader that reuses a result for at most freshness, counted from
 // when its query was sent. Zero turns reuse and widening off.
 func New(freshness time.Duration) *Reader {
-	r := &Reader{freshness: freshness, now: time.Now, pools: lru.New(maxPools)}
+	r := &Reader{freshness: freshness, now: time.Now, pools: map[poolKey]*pool{}}
 	r.results = cache{keep: freshness, limit: maxCacheBytes, now: func() time.Time { return r.now() }}
 	return r
 }
@@ -96,6 +96,14 @@ func (r *Reader) Read(ctx context.Context, source *Source, ask Ask) (Answer, err
 	}
 	answer.Queries = []string{query}
 	return answer, err
+}
+
+// Forget frees what is kept for a Source that will not be read again.
+func (r *Reader) Forget(source *Source) {
+	r.results.forget(source)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.pools, func(key poolKey, _ *pool) bool { return key.source == source })
 }
 
 func (r *Reader) readOwn(ctx context.Context, source *Source, ask Ask, query string) (Answer, error) {

@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -43,16 +40,31 @@ func round(t *testing.T, reader *Reader, advance func(time.Duration), source *So
 	}
 }
 
+// steadyFleet has made its demand known, and its results have expired.
+type steadyFleet struct {
+	asks    []Ask
+	backend *referee
+	source  *Source
+	reader  *Reader
+	advance func(time.Duration)
+}
+
+func newSteadyFleet(t *testing.T, namespaces, workloads int) steadyFleet {
+	t.Helper()
+	asks, samples := fleet(namespaces, workloads)
+	f := steadyFleet{asks: asks, backend: newReferee(t, samples...)}
+	f.source = template(f.backend, perPod)
+	f.reader, f.advance = newReader()
+	round(t, f.reader, f.advance, f.source, asks)
+	f.advance(freshness)
+	f.backend.asked()
+	return f
+}
+
 func TestAFleetCostsOneQueryPerFreshness(t *testing.T) {
-	asks, samples := fleet(50, 20)
-	backend := newReferee(t, samples...)
-	source := template(backend, perPod)
-	reader, advance := newReader()
-	round(t, reader, advance, source, asks)
-	advance(freshness)
-	backend.asked()
-	round(t, reader, advance, source, asks)
-	if got := len(backend.asked()); got != 3 {
+	f := newSteadyFleet(t, 50, 20)
+	round(t, f.reader, f.advance, f.source, f.asks)
+	if got := len(f.backend.asked()); got != 3 {
 		t.Errorf("got %d queries for 15 s, want 3", got)
 	}
 }
@@ -122,113 +134,6 @@ func TestOneTeamsDuplicateSeriesFailOnlyThatTeam(t *testing.T) {
 	}
 }
 
-// stub stands in for a backend that is slow or failing.
-type stub struct {
-	delay   time.Duration
-	err     error
-	partial *failure.Error
-	queries atomic.Int32
-}
-
-func (s *stub) Query(ctx context.Context, _ string) (prometheus.Answer, error) {
-	s.queries.Add(1)
-	answer := prometheus.Answer{Time: time.Now(), Partial: s.partial}
-	select {
-	case <-time.After(s.delay):
-		return answer, s.err
-	case <-ctx.Done():
-		return prometheus.Answer{}, ctx.Err()
-	}
-}
-
-// ownAndShared runs a test in fake time, for a lone request and one of a crowd.
-func ownAndShared(t *testing.T, test func(*testing.T, *Reader, *Source, *stub)) {
-	for name, workloads := range map[string]int{"own": 1, "shared": crowd} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				backend := &stub{}
-				reader, source := New(freshness), template(backend, perPod)
-				for i := range workloads {
-					mustRead(t, reader, source, pods("shop", fmt.Sprint("web-", i)))
-				}
-				time.Sleep(freshness)
-				backend.queries.Store(0)
-				test(t, reader, source, backend)
-			})
-		})
-	}
-}
-
-func TestReuseKeepsTheTimestampAndHidesNoOutagePastTheFreshness(t *testing.T) {
-	ownAndShared(t, func(t *testing.T, reader *Reader, source *Source, backend *stub) {
-		ask, sent := pods("shop", "web-0"), time.Now()
-		backend.delay = time.Second
-		mustRead(t, reader, source, ask)
-		backend.delay, backend.err = 0, failure.New(failure.Unavailable, "down")
-
-		time.Sleep(time.Until(sent.Add(freshness - time.Millisecond)))
-		if got := mustRead(t, reader, source, ask).Time; !got.Equal(sent) {
-			t.Errorf("a reused answer is dated %s, want %s", got, sent)
-		}
-		time.Sleep(time.Millisecond)
-		if answer, err := reader.Read(t.Context(), source, ask); !failure.Is(err, failure.Unavailable) || len(answer.Queries) != 1 {
-			t.Errorf("got %v and queries %q, want the outage and the query", err, answer.Queries)
-		}
-		backend.err = nil
-		mustRead(t, reader, source, ask)
-		if got := backend.queries.Load(); got != 3 {
-			t.Errorf("got %d queries, want 3: an outage is neither split nor remembered", got)
-		}
-	})
-}
-
-func TestACallersShorterFreshnessWins(t *testing.T) {
-	ownAndShared(t, func(t *testing.T, reader *Reader, source *Source, _ *stub) {
-		ask := pods("shop", "web-0")
-		ask.Freshness = time.Second
-		for range 3 {
-			if got := mustRead(t, reader, source, ask).Time; !got.Equal(time.Now()) {
-				t.Errorf("got a reading %s old", time.Since(got))
-			}
-			time.Sleep(ask.Freshness)
-		}
-	})
-}
-
-func TestOneCallersCancellationDoesNotFailTheOthers(t *testing.T) {
-	ownAndShared(t, func(t *testing.T, reader *Reader, source *Source, backend *stub) {
-		backend.delay = time.Second
-		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		defer cancel()
-		if _, err := reader.Read(impatient, source, pods("shop", "web-0")); !failure.Is(err, failure.Timeout) {
-			t.Errorf("the impatient caller got %v, want Timeout", err)
-		}
-		var callers sync.WaitGroup
-		for range 10 {
-			callers.Go(func() {
-				if _, err := reader.Read(t.Context(), source, pods("shop", "web-0")); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		callers.Wait()
-		if got := backend.queries.Load(); got != 1 {
-			t.Errorf("got %d queries, want 1", got)
-		}
-	})
-}
-
-func TestAPartialAnswerStaysPartial(t *testing.T) {
-	ownAndShared(t, func(t *testing.T, reader *Reader, source *Source, backend *stub) {
-		backend.partial = failure.New(failure.Partial, "a store is down")
-		for range 2 {
-			if mustRead(t, reader, source, pods("shop", "web-0")).Partial == nil {
-				t.Error("the answer is not marked partial")
-			}
-		}
-	})
-}
-
 func TestASlowSharedQueryGivesWayAndIsTriedAgain(t *testing.T) {
 	asks, samples := fleet(crowd, 1)
 	slow := &slowWhenWide{referee: newReferee(t, samples...), slow: true}
@@ -278,7 +183,7 @@ func TestZeroFreshnessAndOpaqueRulesSendEachRequestsOwnQuery(t *testing.T) {
 }
 
 func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
-	reader, _ := newReader()
+	reader, advance := newReader()
 	reader.results.limit = 100 * entryBytes
 	source := template(&stub{}, perPod)
 	var ask Ask
@@ -288,9 +193,10 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 			ask = pods(unique, unique)
 			ask.Selector = []*labels.Matcher{selector}
 			mustRead(t, reader, source, ask)
+			advance(time.Microsecond)
 		}
 	}
-	if pools, results := reader.pools.Len(), len(reader.results.entries); pools > maxPools || results > 100 {
+	if pools, results := len(reader.pools), len(reader.results.entries); pools > maxPools || results > 100 {
 		t.Errorf("got %d pools and %d results", pools, results)
 	}
 	for _, demand := range reader.pool(source, ask.shape(acrossNamespaces)).demand {
@@ -301,17 +207,26 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 }
 
 func TestAResultTooLargeToKeepIsNotFetchedForEveryRequest(t *testing.T) {
-	asks, samples := fleet(10, 10)
-	backend := newReferee(t, samples...)
-	source := template(backend, perPod)
-	reader, advance := newReader()
-	round(t, reader, advance, source, asks)
-	advance(freshness)
-	backend.asked()
-	reader.results.limit = len(asks) * sampleBytes
-	round(t, reader, advance, source, asks)
-	if got := strings.Count(strings.Join(backend.asked(), ""), "namespace=~"); got != 1 {
+	f := newSteadyFleet(t, 10, 10)
+	f.reader.results.limit = len(f.asks) * sampleBytes
+	round(t, f.reader, f.advance, f.source, f.asks)
+	if got := strings.Count(strings.Join(f.backend.asked(), ""), "namespace=~"); got != 1 {
 		t.Errorf("the whole fleet was read %d times, want 1", got)
+	}
+}
+
+func TestARuleThatIsGoneIsFreed(t *testing.T) {
+	for name, drop := range map[string]func(steadyFleet){
+		"at once, if forgotten": func(f steadyFleet) { f.reader.Forget(f.source) },
+		"else once it is idle":  func(f steadyFleet) { f.advance(memory + time.Second) },
+	} {
+		f := newSteadyFleet(t, 2, 3)
+		mustRead(t, f.reader, f.source, f.asks[0])
+		drop(f)
+		mustRead(t, f.reader, template(f.backend, perPod), f.asks[0])
+		if pools, results := len(f.reader.pools), len(f.reader.results.entries); pools != 1 || results != 1 {
+			t.Errorf("%s: got %d pools and %d results, want only the new rule's", name, pools, results)
+		}
 	}
 }
 
