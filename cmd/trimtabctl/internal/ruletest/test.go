@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -70,7 +71,8 @@ func (t *test) chooseAutoscaler(context.Context) (err error) {
 
 func (t *test) loadSeries(context.Context) (err error) {
 	// As in promtool, time begins at the epoch.
-	if t.start, err = time.Parse(time.RFC3339, cmp.Or(t.Start, "1970-01-01T00:00:00Z")); err != nil {
+	start := strings.Replace(cmp.Or(t.Start, "1970-01-01T00:00:00Z"), " ", "T", 1)
+	if t.start, err = time.Parse(time.RFC3339, start); err != nil {
 		return t.invalid(t.path+".start", fmt.Errorf("start is %q; write it as 2026-01-05T08:00:00Z", t.Start))
 	}
 	t.store = newStore(t.start, cmp.Or(time.Duration(t.Interval), time.Minute))
@@ -105,17 +107,11 @@ func (t *test) rules() ([]*rules.Rule, error) {
 		for _, config := range file.Configs {
 			own = append(own, config.Rules...)
 		}
-		for _, object := range file.MetricRules() {
-			if cmp.Or(object.Namespace, t.Namespace) != t.Namespace {
-				continue
+		for _, rule := range file.TeamRules(t.Namespace) {
+			if len(rule.Problems) > 0 {
+				return nil, rule.Problems
 			}
-			// Which label to trust is the server's to say, and check's to hold it to.
-			for _, rule := range trusting(object).CompileManifest(file.Name, object.In(t.Namespace)) {
-				if len(rule.Problems) > 0 {
-					return nil, rule.Problems
-				}
-				teams = append(teams, rule.Rule)
-			}
+			teams = append(teams, rule.Rule)
 		}
 	}
 	all := slices.Concat(teams, own)
@@ -124,14 +120,6 @@ func (t *test) rules() ([]*rules.Rule, error) {
 		all[i].Backend = rules.DefaultBackend
 	}
 	return all, nil
-}
-
-func trusting(object files.Object) rules.TeamPolicy {
-	policy := rules.TeamPolicy{NamespaceLabels: []string{"namespace"}}
-	for _, metric := range yamlfile.Items(yamlfile.Find(object.Node, "spec", "metrics")) {
-		policy.NamespaceLabels = append(policy.NamespaceLabels, yamlfile.Text(metric, "namespaceLabel"))
-	}
-	return policy
 }
 
 // describedKinds lets an Object metric be of a custom resource.
