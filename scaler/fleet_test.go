@@ -35,7 +35,7 @@ func TestASteadyFleetCostsFewRequests(t *testing.T) {
 	})
 	r := startReplica(t, "--leader-elect-retry-period=2s")
 	controlplane.Eventually(t, "every status", func() error {
-		return mentions(fmt.Sprint(len(strings.Fields(s.kubectl("get", "autoscalers", "--output=jsonpath={..status.target}")))), fmt.Sprint(fleet))
+		return equal(len(strings.Fields(s.kubectl("get", "autoscalers", "--output=jsonpath={..status.target}"))), fleet)
 	})
 
 	var requests, scales atomic.Int32
@@ -46,8 +46,10 @@ func TestASteadyFleetCostsFewRequests(t *testing.T) {
 		return nil
 	})
 	began, enough := time.Now(), reads.Load()+fleet*rounds
-	controlplane.Eventually(t, "more decisions", func() error { return mentions(fmt.Sprint(reads.Load() >= enough), "true") })
-	if rate := float64(requests.Load()) / time.Since(began).Seconds(); rate >= 20 || scales.Load() > 0 {
+	controlplane.Eventually(t, "more decisions", func() error { return equal(min(reads.Load(), enough), enough) })
+	rate := float64(requests.Load()) / time.Since(began).Seconds()
+	t.Logf("%.1f requests a second", rate)
+	if rate >= 20 || scales.Load() > 0 {
 		t.Errorf("%.1f requests a second, %d of them to a scale; want under 20, and none", rate, scales.Load())
 	}
 }

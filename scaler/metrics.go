@@ -84,7 +84,7 @@ func setGauges(name cache.ObjectName, most int32, r *round) {
 	} else {
 		set(held, 0)
 	}
-	if r.stopped != nil { // The replicas are unknown, which is not 0.
+	if !r.sized { // Unknown is not 0.
 		currentReplicas.DeleteLabelValues(name.Namespace, name.Name)
 		desiredReplicas.DeleteLabelValues(name.Namespace, name.Name)
 		return

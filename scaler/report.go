@@ -55,7 +55,7 @@ type detail struct {
 
 func (w *worker) summarize(r *round) (headline, detail) {
 	if r.stopped != nil {
-		return headline{generation: w.object.Generation, stopped: r.stopped.reason}, detail{}
+		return headline{generation: w.object.Generation, replicas: r.decision.Current, stopped: r.stopped.reason}, detail{}
 	}
 	d := &r.decision
 	h := headline{

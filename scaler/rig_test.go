@@ -260,6 +260,13 @@ func mentions(text, want string) error {
 	return nil
 }
 
+func equal[T comparable](got, want T) error {
+	if got != want {
+		return fmt.Errorf("got %v, want %v", got, want)
+	}
+	return nil
+}
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

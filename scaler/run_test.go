@@ -50,7 +50,7 @@ func TestTheNextLeaderCarriesOnTheDownWindow(t *testing.T) {
 	s.awaitEvent("New size: 1")
 
 	// The saved change says when it was decided, however slow this machine is.
-	controlplane.Eventually(t, "the change to be saved", func() error { return mentions(fmt.Sprint(len(s.status("web").History.Changes)), "1") })
+	controlplane.Eventually(t, "the change to be saved", func() error { return equal(len(s.status("web").History.Changes), 1) })
 	shrunk := s.status("web").History.Changes[0].Time.Time
 	if shrunk.Sub(lastHigh) < window {
 		t.Errorf("it shrank %s into a window of %s", shrunk.Sub(lastHigh), window)
@@ -128,9 +128,7 @@ func TestTheLoopComesOnWithItsCRDAndRights(t *testing.T) {
 	s.Kubectl(t, "create", "clusterrolebinding", "newcomer", "--clusterrole=trimtab", account)
 	const noCRD = "the Autoscaler CRD is not installed"
 	for round, replicas := range []int32{2, 3} {
-		controlplane.Eventually(t, "the loop to be off", func() error {
-			return mentions(fmt.Sprint(strings.Count(r.log.String(), noCRD)), fmt.Sprint(round+1))
-		})
+		controlplane.Eventually(t, "the loop to be off", func() error { return equal(strings.Count(r.log.String(), noCRD), round+1) })
 		s.Install(t)
 		s.set("queue", value(fmt.Sprint(replicas)))
 		s.autoscale("web", onQueue)

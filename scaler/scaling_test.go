@@ -174,6 +174,7 @@ func paused(t *testing.T) {
 	s.set("queue", value("3"))
 	s.autoscale("web", onQueue, "minReplicas: 2", "mode: Paused")
 	s.awaitCondition("web", autoscalingv2.ScalingActive, "False Paused")
+	check(t, equal(s.status("web").CurrentReplicas, 1))
 	s.stays("web", 1)
 	s.autoscale("web", onQueue)
 	s.awaitReplicas("web", 3)
@@ -273,7 +274,7 @@ func slowMetricsDelayNoOther(t *testing.T) {
 		manifests = append(manifests, manifest(fmt.Sprint("slow-", i), "mode: Recommend", "metrics: ["+backlog+"]", target("apps/v1", "Deployment", "web")))
 	}
 	s.Apply(t, s.name, strings.Join(manifests, "---\n"))
-	allStuck := func() error { return mentions(fmt.Sprint(stuck.Load()), fmt.Sprint(slow)) }
+	allStuck := func() error { return equal(stuck.Load(), slow) }
 	controlplane.Eventually(t, "every slow read to begin", allStuck)
 	s.set("queue", value("3"))
 	s.autoscale("web", onQueue)
@@ -311,7 +312,7 @@ func ownInterval(t *testing.T) {
 	s.autoscale("hourly", "interval: 1h", "mode: Recommend", "metrics: ["+backlog+"]", target("apps/v1", "Deployment", "web"))
 	s.awaitCondition("hourly", autoscalingv2.ScalingActive, "True")
 	s.autoscale("web", onQueue)
-	controlplane.Eventually(t, "four decisions", func() error { return mentions(fmt.Sprint(min(fast.Load(), 4)), "4") })
+	controlplane.Eventually(t, "four decisions", func() error { return equal(min(fast.Load(), 4), 4) })
 	if slow.Load() != 1 {
 		t.Errorf("the hourly Autoscaler read its metric %d times, want once", slow.Load())
 	}

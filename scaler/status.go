@@ -52,15 +52,18 @@ func (w *worker) describe(r *round, found problems) *bulletin {
 	s.Conditions, s.CurrentMetrics = slices.Clone(s.Conditions), nil
 	s.ObservedGeneration, s.Target = new(w.object.Generation), targetName(w.object)
 	w.describeProblems(b, r, found)
+	d := &r.decision
+	if r.sized {
+		s.CurrentReplicas = d.Current
+	}
+	if r.sized && r.writeErr == nil {
+		s.DesiredReplicas = d.Desired
+	}
 	if r.stopped != nil {
 		b.describeStop(r.stopped)
 		return b
 	}
-	d := &r.decision
-	s.CurrentReplicas, s.Decision = d.Current, d.Explain()
-	if r.writeErr == nil {
-		s.DesiredReplicas = d.Desired
-	}
+	s.Decision = d.Explain()
 	for i := range d.Metrics {
 		s.CurrentMetrics = append(s.CurrentMetrics, metricStatus(&w.policy.Spec().Metrics[i], &d.Metrics[i]))
 	}

@@ -49,6 +49,8 @@ type round struct {
 	now time.Time
 	// stopped is set if no decision could be made.
 	stopped *stop
+	// sized says whether the decision's Current and Desired are set, even so.
+	sized bool
 	// rival is the autoscaler that keeps an Active one from writing.
 	rival    string
 	hpa      *cluster.HPA
@@ -101,11 +103,9 @@ func (w *worker) sync(ctx context.Context, object *v1alpha1.Autoscaler) (next ti
 	began := r.now
 	switch {
 	case object.Spec.Mode == v1alpha1.ModePaused:
-		w.forget() // On resuming, it sits out a whole window like a new one.
-		r.stopped = &stop{reasonPaused, "the mode is Paused, so nothing is decided"}
+		w.standBy(ctx, r, &stop{reasonPaused, "the mode is Paused, so nothing is decided"})
 	case w.invalid != nil:
-		w.forget()
-		r.stopped = &stop{reasonInvalidSpec, w.invalid.Error()}
+		w.standBy(ctx, r, &stop{reasonInvalidSpec, w.invalid.Error()})
 	default:
 		if overtaken := w.decide(ctx, r); overtaken {
 			return time.Now()
@@ -117,6 +117,16 @@ func (w *worker) sync(ctx context.Context, object *v1alpha1.Autoscaler) (next ti
 		setGauges(w.name, object.Spec.MaxReplicas, r)
 	}
 	return r.now.Add(w.interval())
+}
+
+// standBy only notes the workload's size. On resuming, the Autoscaler sits out a
+// whole window like a new one.
+func (w *worker) standBy(ctx context.Context, r *round, why *stop) {
+	w.forget()
+	r.stopped = why
+	if scale, err := w.scale.Get(ctx); err == nil {
+		r.sized, r.decision = true, decide.Decision{Current: scale.Spec.Replicas, Desired: scale.Spec.Replicas}
+	}
 }
 
 func (w *worker) interval() time.Duration {
@@ -152,7 +162,7 @@ func (w *worker) decide(ctx context.Context, r *round) (overtaken bool) {
 		// Count another's changes against the rate limits, as if they were ours.
 		w.policy.Scaled(w.history, r.now, w.replicas, in.Replicas)
 	}
-	r.decision, w.replicas = w.policy.Decide(in, w.history), in.Replicas
+	r.sized, r.decision, w.replicas = true, w.policy.Decide(in, w.history), in.Replicas
 	if w.writes(r) && r.decision.Desired != r.decision.Current {
 		w.write(ctx, r)
 	}
