@@ -64,7 +64,7 @@ func TestCLIExplains(t *testing.T) {
 	options := controlplane.AdapterOptions{Config: fmt.Sprintf(explainedRules, down.URL)}
 	c := cli{serve(t, options, controlplane.CustomV1beta1, controlplane.CustomV1beta2, controlplane.External, controlplane.Resource), binary}
 
-	// Pods with known names join each Deployment's selector.
+	// Their pods have no requests and no series. Pods with known names join them.
 	for _, name := range []string{"web", "worker", "bare"} {
 		deployment := controlplane.NewDeployment(name, 1)
 		deployment.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{}
@@ -151,11 +151,13 @@ func (c cli) explainsOtherRoutes(t *testing.T) {
 	provider.Close()
 	c.says(t, "explain waiting", "Broken link: APIServiceUnavailable")
 	c.Kubectl(t, "delete", "apiservice", apiService)
-	c.says(t, "explain waiting", "Broken link: NoAPIService")
+	c.says(t, "explain waiting", "no APIService serves those")
+	const spec = `maxReplicas: 9, metrics: [{type: External, external: {metric: {name: waiting}, target: {type: AverageValue, averageValue: "10"}}}]`
+	c.Apply(t, c.namespace, scalerOf("HorizontalPodAutoscaler", "worker", spec))
+	c.says(t, "explain hpa/worker", "Broken link: NoAPIService")
 
 	// An Autoscaler needs none, and its status has the chain.
-	c.Apply(t, c.namespace, scalerOf("Autoscaler", "worker",
-		`mode: Recommend, maxReplicas: 9, metrics: [{type: External, external: {metric: {name: waiting}, target: {type: AverageValue, averageValue: "10"}}}]`))
+	c.Apply(t, c.namespace, scalerOf("Autoscaler", "worker", "mode: Recommend, "+spec))
 	if out := c.says(t, "explain autoscaler/worker", "reads it without an APIService", "30 / 10 = 3", "1 → 3"); strings.Contains(out, "Broken link") {
 		t.Errorf("a working Autoscaler is said to be broken:\n%s", out)
 	}

@@ -11,6 +11,7 @@ import (
 	"trimtab.dev/trimtab/cmd/trimtabctl/internal/cluster"
 	"trimtab.dev/trimtab/internal/explained"
 	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 )
@@ -58,6 +59,9 @@ func OfMetric(ctx context.Context, c *cluster.Client, request queries.Request) *
 	report := &Report{Metrics: []Metric{r.metric()}}
 	if r.Err != nil {
 		report.Broken = []Break{r.broken()}
+	}
+	if r.Err != nil && r.Err.Kind == failure.UnknownMetric && request.API == rules.Custom && !c.Registered(rules.External) {
+		report.Advice = []string{"if it is an external metric: no APIService serves those; set apiServices.external: true in the chart's values"}
 	}
 	return report
 }

@@ -48,7 +48,7 @@ func (r *Report) try(ctx context.Context, c *cluster.Client, object *v1alpha1.Au
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", r.Target, err)
 	}
-	r.Target += fmt.Sprintf(" at %d replicas", workload.Replicas)
+	r.Target += fmt.Sprintf(", scaled to %d", workload.Replicas)
 
 	source := &apis{client: c}
 	t := &trial{policy: policy}
