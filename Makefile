@@ -40,7 +40,7 @@ drills: ## Break a running installation in many ways (about 6 minutes)
 
 .PHONY: soak
 soak: ## Check that memory and goroutines stay flat for 20 minutes
-	go test -vet=off -count=1 -timeout 40m -v ./test/drills -run TestSoak -soak 20m
+	go test -vet=off -count=1 -timeout 40m -v ./test/drills -run TestSoak -soak 20m -fleet 80
 
 .PHONY: bench-replay
 bench-replay: ## Measure replay and tune
