@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -145,6 +146,7 @@ func readingOf(metric *decide.Metric, pods []decide.Pod, result *queries.Result)
 	reading := decide.Reading{Partial: result.Partial, Window: result.Window}
 	if metric.PerPod() {
 		reading.Samples, reading.Err = samplesOf(metric, pods, result)
+		reading.Partial = cmp.Or(reading.Partial, outOfRange(pods, result))
 		return reading
 	}
 	if len(result.Readings) == 0 {
@@ -154,6 +156,18 @@ func readingOf(metric *decide.Metric, pods []decide.Pod, result *queries.Result)
 		reading.Err = addMilli(&reading.Value, &result.Readings[i])
 	}
 	return reading
+}
+
+// outOfRange finds a pod that was left out for a value such as +Inf. Were it
+// merely missing, it would count as on target, and the rest could shrink the
+// workload.
+func outOfRange(pods []decide.Pod, result *queries.Result) *failure.Error {
+	for i := range pods {
+		if err := result.Skipped[pods[i].Name]; err != nil && err.Kind == failure.OutOfRange {
+			return err
+		}
+	}
+	return nil
 }
 
 // samplesOf sums each pod's containers, or picks the metric's own.

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/scaler"
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 	"trimtab.dev/trimtab/scaler/decide"
@@ -79,6 +80,35 @@ func TestGather(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestOnePodOutOfRangeBlocksOnlyScaleDown(t *testing.T) {
+	var spec v1alpha1.AutoscalerSpec
+	check(t, yaml.UnmarshalStrict([]byte(`{maxReplicas: 9, behavior: {scaleDown: {stabilizationWindowSeconds: 0}},
+		metrics: [{type: Pods, pods: {metric: {name: rps}, target: {type: AverageValue, averageValue: 10}}}]}`), &spec))
+	policy, err := decide.Compile(&spec, decide.DefaultSettings())
+	check(t, err)
+	workload := scaler.Workload{Replicas: 4, Pods: []decide.Pod{{Name: "a", Count: 3}, {Name: "b", Count: 1}}}
+	for _, test := range []struct {
+		others string
+		odd    failure.Kind
+		want   int32
+	}{
+		{"1", failure.OutOfRange, 4},
+		{"20", failure.OutOfRange, 6},
+		{"1", failure.NotANumber, 2}, // As from an idle pod's 0/0: it is a missing pod.
+	} {
+		source := answer(func(context.Context, queries.Request) (queries.Result, error) {
+			return queries.Result{
+				Readings: []queries.Reading{{Object: "a", Value: resource.MustParse(test.others)}},
+				Skipped:  map[string]*failure.Error{"b": failure.New(test.odd, "pod b")},
+			}, nil
+		})
+		in, _ := scaler.Gather(t.Context(), source, nil, policy, workload)
+		if got := policy.Decide(in, &decide.History{}).Desired; got != test.want {
+			t.Errorf("three pods at %s and one %s: %d replicas, want %d", test.others, test.odd, got, test.want)
+		}
 	}
 }
 
