@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"trimtab.dev/trimtab/adapter"
 	"trimtab.dev/trimtab/internal/yamlfile"
 	"trimtab.dev/trimtab/queries/rules"
 )
@@ -24,6 +23,9 @@ const pollInterval = time.Second
 type configFile struct {
 	path        string
 	tried, seen contents
+	// waiting is valid, but names a file that could not be read. The kubelet may
+	// yet bring that: it updates a ConfigMap and a Secret in either order.
+	waiting *rules.Config
 }
 
 type contents struct {
@@ -65,12 +67,16 @@ func (f *configFile) parse(ctx context.Context) (*rules.Config, error) {
 	return config, nil
 }
 
-// follow gives the adapter each new version of the file until ctx ends.
-func (f *configFile) follow(ctx context.Context, metrics *adapter.Adapter) {
+type applyFunc func(context.Context, *rules.Config) error
+
+// follow applies each new version of the file until ctx ends.
+func (f *configFile) follow(ctx context.Context, apply applyFunc) {
 	configCurrent.Set(1)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if f.changed() {
-			f.reload(ctx, metrics)
+			f.reload(ctx, apply)
+		} else if f.waiting != nil && apply(ctx, f.waiting) == nil {
+			f.applied(ctx)
 		}
 	}, pollInterval)
 }
@@ -83,10 +89,10 @@ func (f *configFile) changed() bool {
 	return f.seen.equal(before) && !f.seen.equal(f.tried)
 }
 
-func (f *configFile) reload(ctx context.Context, metrics *adapter.Adapter) {
-	config, err := f.parse(ctx)
-	if err == nil {
-		err = metrics.Apply(ctx, config)
+func (f *configFile) reload(ctx context.Context, apply applyFunc) {
+	var err error
+	if f.waiting, err = f.parse(ctx); err == nil {
+		err = apply(ctx, f.waiting)
 	}
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Config not reloaded; the last good one still serves", "file", f.path)
@@ -94,7 +100,12 @@ func (f *configFile) reload(ctx context.Context, metrics *adapter.Adapter) {
 		configCurrent.Set(0)
 		return
 	}
-	klog.FromContext(ctx).Info("Config reloaded", "file", f.path, "rules", len(config.Rules))
+	f.applied(ctx)
+}
+
+func (f *configFile) applied(ctx context.Context) {
+	klog.FromContext(ctx).Info("Config reloaded", "file", f.path, "rules", len(f.waiting.Rules))
+	f.waiting = nil
 	configReloads.WithLabelValues("success").Inc()
 	configCurrent.Set(1)
 }

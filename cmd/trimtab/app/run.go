@@ -61,7 +61,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := o.addReadinessChecks(server, cluster, engine, teamRules); err != nil {
 		return err
 	}
-	go file.follow(serving, metrics)
+	go file.follow(serving, metrics.Apply)
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
