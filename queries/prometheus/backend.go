@@ -29,7 +29,9 @@ type Backend struct {
 	// filtersNames is set once the label endpoints are seen to obey match[].
 	filtersNames atomic.Bool
 	down         atomic.Bool
-	stopProbes   context.CancelFunc
+	// queried is when a query last ended, in Unix nanoseconds.
+	queried    atomic.Int64
+	stopProbes context.CancelFunc
 }
 
 // New returns the backend that c describes. It reads the files that c names,

@@ -96,6 +96,17 @@ func TestOutageIsCountedAndEndsWithTheNextQuery(t *testing.T) {
 	wantUp(t, 1)
 }
 
+func TestDiscoverySaysWhetherABackendIsUpOnlyWhileNoQueryDoes(t *testing.T) {
+	f := mock(t, when(func(r *http.Request) bool { return r.Form.Get("query") == "" }, respond(503, "")))
+	b := open(t, "url: %q", f.URL)
+	for _, up := range []float64{0, 1} {
+		_, err := b.Discover(t.Context(), "up", time.Minute, nil)
+		wantFailure(t, err, failure.Unavailable)
+		wantUp(t, up)
+		mustQuery(t, b, "up")
+	}
+}
+
 func TestHungBackendFailsFastAndRecovers(t *testing.T) {
 	f := mock(t, hang)
 	b, other := open(t, "url: %q, timeout: 300ms", f.URL), open(t, "url: %q", mock(t, nil).URL)

@@ -53,9 +53,14 @@ func (b *Backend) observe(ctx context.Context, c call, took time.Duration, err *
 	requests.WithLabelValues(b.Name(), c.path, result).Inc()
 	requestDuration.WithLabelValues(b.Name(), c.path).Observe(took.Seconds())
 
+	if c.evaluates() {
+		b.queried.Store(time.Now().UnixNano())
+	}
 	// A failure that may be one query's own, or one endpoint's, says nothing
-	// about the backend.
+	// about the backend. Discovery speaks only while no query does, or the state
+	// would flap where the two fare differently.
 	switch {
+	case !c.evaluates() && time.Since(time.Unix(0, b.queried.Load())) < time.Minute:
 	case err == nil:
 		b.setUp(ctx, nil)
 	case !c.evaluates() && lacksIndex(err):
