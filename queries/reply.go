@@ -59,7 +59,7 @@ func (r reply) objects() error {
 		return r.fail(failure.BadRule, "the result is a scalar, which belongs to no %s", r.entry.Resource.Singular)
 	}
 	samples, stale := r.byObject(r.answer.Samples), r.byObject(r.answer.Stale)
-	if len(samples) == 0 && len(r.answer.Samples) > 0 {
+	if len(samples)+len(stale) == 0 && len(r.answer.Samples)+len(r.answer.Stale) > 0 {
 		return r.fail(failure.BadRule, "the result has no label %q to say which %s a value belongs to; keep it, as in sum by (%[1]s) (...)",
 			r.entry.ObjectLabel, r.entry.Resource.Singular)
 	}

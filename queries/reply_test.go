@@ -97,6 +97,9 @@ func TestOldSamplesAreAFailure(t *testing.T) {
 	f.wantFailure(pods("lenient", "old"), failure.Stale, "older than maxAge, 2m0s")
 	f.want(external("x").where("pod=new"), "1")
 	f.wantFailure(external("lenient"), failure.Stale, "older than maxAge")
+
+	must(t, f.Apply(t.Context(), parse(t, `metrics: [{name: summed, resource: pods, query: sum(x), maxAge: 2m, whenMissing: 7}]`)))
+	f.wantFailure(pods("summed", "old"), failure.BadRule, `the result has no label "pod"`)
 }
 
 func TestASlowBackendIsATimeoutAndIsToldToStop(t *testing.T) {

@@ -3,7 +3,9 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 	"text/template/parse"
@@ -102,14 +104,17 @@ func bareValues(matchers []*labels.Matcher) (map[string]string, error) {
 // escapeDots stops bare values that the template put into a regex matcher from
 // acting as wildcards. "[.]" means the same within every kind of quote.
 func escapeDots(query string, bare map[string]string) string {
-	for _, value := range bare {
+	var pairs []string
+	// Longest first, as one value may hold another.
+	for _, value := range slices.SortedFunc(maps.Values(bare), func(a, b string) int { return len(b) - len(a) }) {
 		if strings.Contains(value, ".") {
-			query = regexMatcher.ReplaceAllStringFunc(query, func(matcher string) string {
-				return strings.ReplaceAll(matcher, value, strings.ReplaceAll(value, ".", "[.]"))
-			})
+			pairs = append(pairs, value, strings.ReplaceAll(value, ".", "[.]"))
 		}
 	}
-	return query
+	if pairs == nil {
+		return query
+	}
+	return regexMatcher.ReplaceAllStringFunc(query, strings.NewReplacer(pairs...).Replace)
 }
 
 func (e *entry) templateQuery(key, text string) *Query {

@@ -55,6 +55,15 @@ func TestBareValuesCannotLeaveTheirQuotes(t *testing.T) {
 	}
 }
 
+func TestDotsStayDotsWhenOneBareValueHoldsAnother(t *testing.T) {
+	const want = `x{a=~"a[.]b",b=~"a[.]b[.]c",c="a.b"}`
+	for range 20 { // The order of a map must not matter.
+		if got := escapeDots(`x{a=~"a.b",b=~"a.b.c",c="a.b"}`, map[string]string{"a": "a.b", "b": "a.b.c"}); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestRunawayTemplateIsCutShort(t *testing.T) {
 	config := mustParse(t, `rules: [{seriesQuery: up, metricsQuery: "<<range 100000000>>0123456789<<end>>"}]`)
 	if len(config.Warnings) != 1 || !strings.Contains(config.Warnings[0].Cause, "larger than 4 MiB") {
