@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"context"
-	"errors"
 
 	"trimtab.dev/trimtab/adapter/forward"
 	"trimtab.dev/trimtab/internal/explained"
@@ -35,17 +34,17 @@ type detour struct {
 }
 
 // detour returns nil unless no rule serves the request and a provider might.
-// That includes a name on which an outage of Prometheus leaves us unsure, so
-// that the outage does not take the other providers' metrics with it.
+// That includes a name that only a pattern might yield during an outage of
+// Prometheus, so that the outage does not take the providers' metrics with it.
 func (a *Adapter) detour(ctx context.Context, request queries.Request) *detour {
 	if !a.router.Serves(request.API) {
 		return nil
 	}
-	d := &detour{request: request}
-	_, d.unserved = a.engine.Lookup(ctx, request)
-	if _, teamRule := errors.AsType[*queries.Refusal](d.unserved); teamRule || d.unserved == nil {
+	entry, unserved := a.engine.Lookup(ctx, request)
+	if entry.Rule != nil {
 		return nil
 	}
+	d := &detour{request: request, unserved: unserved}
 	if request.API == rules.Custom {
 		var err error
 		if d.resource, err = a.engine.Resolve(request.Resource); err != nil {

@@ -15,6 +15,7 @@ import (
 )
 
 // Lookup returns the metric that would answer a request, whatever its Names.
+// Next to an error, the entry's Rule is set if a rule has that name regardless.
 func (e *Engine) Lookup(ctx context.Context, request Request) (catalog.Entry, error) {
 	m, err := e.lookup(ctx, request)
 	return m.Entry, err

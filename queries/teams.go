@@ -117,6 +117,7 @@ func (e *Engine) teamMetric(ctx context.Context, g *generation, request Request)
 		return metric{}, false, nil
 	}
 	m, holder, err := e.admit(ctx, g, rule)
+	m.Rule = rule.Rule // next to a failure too
 	return m, holder == nil, err
 }
 

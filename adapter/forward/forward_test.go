@@ -256,6 +256,18 @@ func TestOurOutageIsNotReportedAsAnUnknownMetric(t *testing.T) {
 	wantFailure(t, err, failure.Unavailable, "cannot tell")
 }
 
+func TestOutageOfAProviderThatNeverListedIsNotAnUnknownMetric(t *testing.T) {
+	first, dead := newPeer(t), newPeer(t, "m")
+	dead.Close()
+	r := configure(t, newRouter(), first.entry("first", ""), dead.entry("dead", ""))
+	if _, err := read(t.Context(), r, external("unlisted")); err != nil {
+		t.Errorf("the first provider's metric failed with the other: %v", err)
+	}
+	first.answerReads(404, "")
+	_, err := read(t.Context(), r, external("m"))
+	wantFailure(t, err, failure.Unavailable, `provider "dead"`)
+}
+
 func TestCredentialsGoOnlyToAVerifiedProvider(t *testing.T) {
 	p := newPeer(t)
 	for more, want := range map[string]string{"": ownToken, "bearer_token_file: " + tempFile(t, "lesser\n"): "lesser"} {

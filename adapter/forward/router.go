@@ -4,6 +4,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -72,6 +73,9 @@ type Route struct {
 	listing *listing
 	// claimed is false if the provider is merely the default for its API.
 	claimed bool
+	// unheard is the failure of another provider, which may have the metric but
+	// has never said what it serves.
+	unheard *failure.Error
 }
 
 // Route chooses the first provider whose match takes the metric, or else the
@@ -88,15 +92,18 @@ func (r *Router) Route(ctx context.Context, request queries.Request) (Route, boo
 			return Route{listing: l, claimed: true}, true
 		}
 	}
-	for _, l := range open {
-		if l.await(ctx).has(request) {
+	var unheard *failure.Error
+	for i, l := range open {
+		if last := l.await(ctx); last.has(request) {
 			return Route{listing: l, claimed: true}, true
+		} else if i > 0 && last.paths == nil {
+			unheard = cmp.Or(unheard, last.err)
 		}
 	}
 	if len(open) == 0 {
 		return Route{}, false
 	}
-	return Route{listing: open[0]}, true
+	return Route{listing: open[0], unheard: unheard}, true
 }
 
 // Read asks the provider. If that fails and the metric may well be ours, the
@@ -108,6 +115,9 @@ func (r Route) Read(ctx context.Context, request queries.Request, unserved error
 	}
 	if r.claimed {
 		return result, err
+	}
+	if err.Kind == failure.UnknownMetric {
+		err = cmp.Or(r.unheard, err)
 	}
 	ours := failure.From(unserved)
 	kind := ours.Kind

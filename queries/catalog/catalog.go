@@ -47,7 +47,7 @@ func Start(ctx context.Context, all []*rules.Rule, options Options, previous *Ca
 		}
 		if c.selectorOf(rule) == nil {
 			key := selectorKey{rule.Backend, rule.Discovery.SeriesQuery}
-			c.selectors[key] = &selector{selectorKey: key, tried: make(chan struct{}), hurry: make(chan struct{}, 1), found: previous.found(key)}
+			c.selectors[key] = newSelector(key, previous.found(key))
 		}
 		s := c.selectorOf(rule)
 		s.rules = append(s.rules, rule)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +30,9 @@ type world struct {
 	errs   map[string]error
 	delay  map[string]time.Duration
 	calls  int
+	// wanted is from the last discovery, and clusterErr fails the cluster's.
+	wanted     func(string) bool
+	clusterErr error
 }
 
 func (w *world) change(change func()) {
@@ -37,15 +41,16 @@ func (w *world) change(change func()) {
 	change()
 }
 
-func (w *world) Discover(ctx context.Context, selector string, _ time.Duration, _ func(string) bool) (found, error) {
+func (w *world) Discover(ctx context.Context, selector string, _ time.Duration, wanted func(string) bool) (found, error) {
 	pause(ctx, w.delay[selector], nil)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.calls++
-	if err := w.errs[selector]; err != nil {
+	w.wanted = wanted
+	if err := w.errs[selector]; err != nil && !failure.Is(err, failure.Partial) {
 		return nil, err
 	}
-	return w.series[selector], nil
+	return w.series[selector], w.errs[selector]
 }
 
 func (w *world) mapper() (meta.RESTMapper, error) {
@@ -60,7 +65,7 @@ func (w *world) mapper() (meta.RESTMapper, error) {
 	}, w.kinds...) {
 		mapper.Add(kind, meta.RESTScopeNamespace)
 	}
-	return mapper, nil
+	return mapper, w.clusterErr
 }
 
 const relist = 10 * time.Minute
@@ -165,11 +170,11 @@ func TestTheLastRuleWinsAndTheClashIsReported(t *testing.T) {
 func TestABrokenOrHungRuleSpoilsOnlyItselfAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			series: map[string]found{selectorOf("good"): {"a": {"pod"}}, selectorOf("bad"): {"b": {"pod"}}},
-			errs:   map[string]error{selectorOf("bad"): failure.New(failure.QueryFailed, "parse error")},
+			series: map[string]found{selectorOf("good"): {"a": {"pod"}}, selectorOf("b ad"): {"b": {"pod"}}},
+			errs:   map[string]error{selectorOf("b ad"): failure.New(failure.QueryFailed, "parse error")},
 			delay:  map[string]time.Duration{selectorOf("hung"): time.Hour},
 		}
-		c := w.start(t, "rules:\n"+rule("good", "")+rule("bad", "")+rule("hung", ", name: {as: c}"), nil)
+		c := w.start(t, "rules:\n"+rule("good", "")+rule("b ad", "")+rule("hung", ", name: {as: c}"), nil)
 		start := time.Now()
 		if _, err := lookup(t, c, "pods", "a"); err != nil || time.Since(start) > 0 {
 			t.Errorf("the good rule answered %v after %v", err, time.Since(start))
@@ -189,9 +194,12 @@ func TestABrokenOrHungRuleSpoilsOnlyItselfAndRecovers(t *testing.T) {
 
 func TestAnOutageIsNotAnUnknownMetric(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{errs: map[string]error{selectorOf("a"): failure.New(failure.Unavailable, "connection refused")}}
-		_, err := lookup(t, w.start(t, "rules:\n"+rule("a", ""), nil), "pods", "x")
-		wantFailure(t, err, failure.Unavailable, "connection refused")
+		// Thanos reports a store that is down with a 422, which is QueryFailed.
+		for _, kind := range []failure.Kind{failure.Unavailable, failure.QueryFailed} {
+			w := &world{errs: map[string]error{selectorOf("a"): failure.New(kind, "connection refused")}}
+			_, err := lookup(t, w.start(t, "rules:\n"+rule("a", ""), nil), "pods", "x")
+			wantFailure(t, err, kind, "connection refused")
+		}
 	})
 }
 
@@ -257,5 +265,83 @@ func TestARuleComesOnWhenItsResourceIsInstalled(t *testing.T) {
 		w.change(func() { w.kinds = []schema.GroupVersionKind{{Group: "example.com", Version: "v1", Kind: "Widget"}} })
 		advance(3 * minReload)
 		wantListed(t, c, "pods/x", "widgets.example.com/x", "widgets.example.com/y")
+	})
+}
+
+func TestAnOutageOfKubernetesAtStartIsNotAnUnknownMetric(t *testing.T) {
+	for _, config := range []string{"rules:\n" + rule("a", ""), "metrics: [{name: x, resource: pods, query: up}]"} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &world{series: map[string]found{selectorOf("a"): {"x": {"pod"}}}, clusterErr: errors.New("connection refused")}
+			c := w.start(t, config, nil)
+			c.Wait(t.Context())
+			w.change(func() { w.clusterErr = nil })
+			for range 3 * minReload / time.Second {
+				if _, err := lookup(t, c, "pods", "x"); err != nil {
+					wantFailure(t, err, failure.Lookup, "connection refused")
+				}
+				advance(time.Second)
+			}
+			wantListed(t, c, "pods/x")
+		})
+	}
+}
+
+func TestAnEarlierRuleDoesNotStandInForOneThatHasNotBeenHeard(t *testing.T) {
+	for kind, w := range map[failure.Kind]*world{
+		failure.Unavailable: {errs: map[string]error{selectorOf("b"): failure.New(failure.Unavailable, "down")}},
+		failure.Timeout:     {delay: map[string]time.Duration{selectorOf("b"): time.Hour}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w.series = map[string]found{selectorOf("a"): {"x": {"pod"}, "y": {"pod"}}}
+			c := w.start(t, "rules:\n"+rule("a", "")+rule("b", ", name: {as: x}")+rule("b", ""), nil)
+			_, err := lookup(t, c, "pods", "x")
+			wantFailure(t, err, kind, "rules[1]")
+			if _, err := lookup(t, c, "pods", "y"); err != nil {
+				t.Errorf("a name that no later rule spells out: %v", err)
+			}
+		})
+	}
+}
+
+func TestAPartialDiscoveryHandsNoNameToAnotherRule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{series: map[string]found{selectorOf("a"): {"x": {"pod"}}, selectorOf("b"): {"x": {"pod"}}}}
+		c := w.start(t, "rules:\n"+rule("a", "")+rule("b", ""), nil)
+		c.Wait(t.Context())
+		w.change(func() {
+			w.series[selectorOf("b")] = found{"y": {"pod"}}
+			w.errs = map[string]error{selectorOf("b"): failure.New(failure.Partial, "a store is down")}
+		})
+		advance(relist)
+		wantListed(t, c, "pods/x", "pods/y")
+		if entry, err := lookup(t, c, "pods", "x"); err != nil || entry.Rule.ID != "rules[1]" {
+			t.Errorf("got %v, %v", entry.Rule, err)
+		}
+	})
+}
+
+// Each label that is wanted costs the backend a request.
+func TestDiscoveryWantsOnlyLabelsThatNameAResource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{}
+		w.start(t, "rules:\n"+rule("a", ", resources: {template: <<.Resource>>, overrides: {kind: {resource: widget}}}"), nil).Wait(t.Context())
+		for label, want := range map[string]bool{"pod": true, "job": true, "kind": true, "instance": false, "le": false} {
+			if got := w.wanted(label); got != want {
+				t.Errorf("%s is wanted: %v", label, got)
+			}
+		}
+	})
+}
+
+func TestAMetricFollowsItsResourceToANewVersion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{kinds: []schema.GroupVersionKind{{Group: "example.com", Version: "v1beta1", Kind: "Widget"}}}
+		c := w.start(t, "metrics: [{name: x, resource: widgets, query: up}]", nil)
+		w.change(func() { w.kinds[0].Version = "v1" })
+		advance(2 * minReload)
+		_, _ = lookup(t, c, "unknown", "x") // renews the cluster's resources
+		if entry, err := lookup(t, c, "widgets", "x"); err != nil || entry.Resource.Version != "v1" {
+			t.Errorf("got %v, %v", entry.Resource, err)
+		}
 	})
 }

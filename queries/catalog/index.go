@@ -153,7 +153,7 @@ func (s *State) named(labels *labelling) []Entry {
 
 func (s *State) discovered(labels *labelling) []Entry {
 	found, discovery := s.selector.found, s.Rule.Discovery
-	s.Err, s.Series, s.Dropped = cmp.Or(s.selector.err, labels.err), len(found), map[string]rules.Dropped{}
+	s.Series, s.Dropped = len(found), map[string]rules.Dropped{}
 	var claims []Entry
 	for _, name := range sortedKeys(found) {
 		standing := live
@@ -169,6 +169,7 @@ func (s *State) discovered(labels *labelling) []Entry {
 		// The rule says enough to be served with no help from discovery.
 		claims, _ = entriesOf(labels, discovery.Series, sortedKeys(s.Rule.Labels.Overrides), unseen)
 	}
+	s.Err = cmp.Or(s.selector.err, labels.err)
 	return claims
 }
 

@@ -23,7 +23,8 @@ type labelling struct {
 	// overrides holds, per resource, the labels that are mapped to it, sorted.
 	overrides map[schema.GroupResource][]string
 	byLabel   map[string]*Resource // nil for a label that names no resource
-	// err is the first override that the cluster does not know.
+	// err is the first override that the cluster does not know, or why the
+	// cluster could not be asked.
 	err error
 }
 
@@ -49,13 +50,15 @@ func unresolved(err error, subject string) error {
 	return err
 }
 
-// resourceOf returns what a series label names, or nil. It is for the one
-// goroutine that builds an index.
+// resourceOf returns what a series label names, or nil. It is not safe for
+// concurrent use.
 func (l *labelling) resourceOf(label string) *Resource {
 	resource, seen := l.byLabel[label]
 	if name, fits := l.rule.Labels.ToResource(label); !seen && fits {
 		if found, err := l.resources.Resolve(name); err == nil {
 			resource = &found
+		} else if failure.Is(err, failure.Lookup) {
+			l.err = cmp.Or(l.err, err)
 		}
 		l.byLabel[label] = resource
 	}

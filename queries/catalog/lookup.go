@@ -19,25 +19,34 @@ const patience = 10 * time.Second
 
 // Lookup finds a metric. One that is absent is an UnknownMetric only if every
 // rule that could serve it has been heard; otherwise that rule's failure is
-// returned.
+// returned. Nor does a rule stand in for a later one that spells the name out:
+// the Entry beside such a failure holds that Rule.
 func (c *Catalog) Lookup(ctx context.Context, api rules.API, resource schema.GroupResource, name string) (Entry, error) {
-	wanted := key{api: api, name: name}
+	var resolved Resource
 	if api != rules.External {
-		resolved, err := c.options.Resources.Resolve(resource)
-		if err != nil {
+		var err error
+		if resolved, err = c.options.Resources.Resolve(resource); err != nil {
 			return Entry{}, err
 		}
-		wanted.resource = resolved.GroupResource()
 	}
+	wanted := key{api, resolved.GroupResource(), name}
 	c.awaitFirstDiscovery(ctx, wanted)
 	x := c.index.Load()
 	entry, ok := x.find(wanted)
 	if !ok || entry.Unseen() {
 		x.hurry(wanted)
 	}
+	for order := range x.states {
+		if state := &x.states[order]; !ok || order > entry.order && state.Series == 0 {
+			if err := state.doubt(wanted); err != nil && (state.selector == nil || state.Rule.Discovery.FixesName()) {
+				return Entry{Rule: state.Rule}, err
+			}
+		}
+	}
 	if !ok {
 		return Entry{}, x.absent(wanted)
 	}
+	entry.Resource = resolved // Its version may be newer than the index's.
 	return entry, nil
 }
 
@@ -51,6 +60,10 @@ func (x *index) find(wanted key) (Entry, bool) {
 
 func (s *State) mayDiscover(wanted key) bool {
 	return s.selector != nil && s.Rule.API == wanted.api && s.Rule.Discovery.MayServe(wanted.name)
+}
+
+func (s *State) mayServe(wanted key) bool {
+	return s.Rule.API == wanted.api && s.Rule.Name == wanted.name || s.mayDiscover(wanted)
 }
 
 func (c *Catalog) awaitFirstDiscovery(ctx context.Context, wanted key) {
@@ -98,36 +111,40 @@ func (x *index) hurry(wanted key) {
 	}
 }
 
-// doubt returns the failure of a discovery that might have found a metric.
-func (x *index) doubt(wanted key) error {
-	for i := range x.states {
-		switch state := &x.states[i]; {
-		case !state.mayDiscover(wanted):
-		case state.Pending:
-			return failure.New(failure.Timeout, "cannot tell whether metric %q exists: the first discovery of %s is still running", wanted.name, state.Rule)
-		case outage(state.Err):
-			cause := failure.From(state.Err)
-			return failure.New(cause.Kind, "cannot tell whether metric %q exists: discovery for %s failed: %s", wanted.name, state.Rule, cause.Message())
-		}
+// doubt returns what keeps a rule from saying whether it serves a metric, or nil.
+func (s *State) doubt(wanted key) error {
+	switch {
+	case !s.Pending && !s.outage(), !s.mayServe(wanted):
+		return nil
+	case s.Pending:
+		return failure.New(failure.Timeout, "cannot tell whether metric %q exists: the first discovery of %s is still running", wanted.name, s.Rule)
+	default:
+		cause := failure.From(s.Err)
+		return failure.New(cause.Kind, "cannot tell whether metric %q exists: discovery for %s failed: %s", wanted.name, s.Rule, cause.Message())
 	}
-	return nil
+}
+
+// outage tells a fault of the backend or the cluster from one of the rule, which
+// must not make other names look doubtful. Some backends report their own
+// trouble as a refusal, so that is the rule's fault only if it is malformed.
+func (s *State) outage() bool {
+	if failure.Is(s.Err, failure.QueryFailed) {
+		return s.selector.wellFormed
+	}
+	return s.Err != nil && !failure.Is(s.Err, failure.BadRule)
 }
 
 func (x *index) absent(wanted key) error {
-	if err := x.doubt(wanted); err != nil {
-		return err
+	for i := range x.states {
+		if err := x.states[i].doubt(wanted); err != nil {
+			return err
+		}
 	}
 	subject := fmt.Sprintf("metric %q for %s", wanted.name, wanted.resource)
 	if wanted.api == rules.External {
 		subject = fmt.Sprintf("external metric %q", wanted.name)
 	}
 	return failure.New(failure.UnknownMetric, "no rule serves %s%s", subject, x.hint(wanted))
-}
-
-// outage tells a fault of the backend from one of the rule, which must not
-// make other names look doubtful.
-func outage(err error) bool {
-	return err != nil && !failure.Is(err, failure.BadRule) && !failure.Is(err, failure.QueryFailed)
 }
 
 // hint says what was probably meant, or what became of it.
@@ -161,7 +178,7 @@ func (s *State) fate(wanted key) string {
 	if s.Rule.API != wanted.api {
 		return ""
 	}
-	if s.Err != nil && (s.Rule.Name == wanted.name || s.mayDiscover(wanted)) {
+	if s.Err != nil && s.mayServe(wanted) {
 		return fmt.Sprintf("%s is broken: %s", s.Rule, failure.From(s.Err).Message())
 	}
 	for _, series := range []string{wanted.name, wanted.name + "_total", strings.TrimSuffix(wanted.name, "_per_second") + "_total", strings.TrimSuffix(wanted.name, "_per_second")} {

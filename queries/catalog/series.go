@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
 )
 
@@ -22,7 +25,7 @@ const (
 )
 
 // Discoverer finds the names of the series that match a selector, each with
-// those of its label names that are wanted.
+// those of its label names that are wanted. Calls to wanted must not overlap.
 type Discoverer interface {
 	Discover(ctx context.Context, selector string, lookback time.Duration, wanted func(label string) bool) (map[string][]string, error)
 }
@@ -32,13 +35,19 @@ type selectorKey struct{ backend, seriesQuery string }
 // selector is one seriesQuery on one backend, shared by the rules that name it.
 type selector struct {
 	selectorKey
-	rules []*rules.Rule
-	tried chan struct{} // closed when the first attempt has ended
-	hurry chan struct{}
+	wellFormed bool // as PromQL
+	rules      []*rules.Rule
+	tried      chan struct{} // closed when the first attempt has ended
+	hurry      chan struct{}
 
 	// Guarded by the catalog's mutex. found is replaced, never changed.
 	found map[string]series
 	err   error
+}
+
+func newSelector(key selectorKey, found map[string]series) *selector {
+	_, err := parser.NewParser(parser.Options{}).ParseMetricSelector(key.seriesQuery)
+	return &selector{selectorKey: key, wellFormed: err == nil, tried: make(chan struct{}), hurry: make(chan struct{}, 1), found: found}
 }
 
 // series is what is known of one series name.
@@ -48,12 +57,25 @@ type series struct {
 	paused bool // absent from the last discovery
 }
 
-func (s *selector) wants(label string) bool {
-	return slices.ContainsFunc(s.rules, func(rule *rules.Rule) bool {
-		_, overridden := rule.Labels.Overrides[label]
-		_, templated := rule.Labels.ToResource(label)
-		return rule.API == rules.Custom && (overridden || templated)
-	})
+// wanted picks the labels that may name a resource, for one discovery. A template
+// can fit any label, and each that is wanted costs the backend a request.
+func (s *selector) wanted(resources *Resources) func(label string) bool {
+	var custom []*labelling
+	for _, rule := range s.rules {
+		if rule.API == rules.Custom {
+			custom = append(custom, newLabelling(rule, resources))
+		}
+	}
+	if custom == nil {
+		return nil
+	}
+	return func(label string) bool {
+		return slices.ContainsFunc(custom, func(l *labelling) bool {
+			_, overridden := l.rule.Labels.Overrides[label]
+			_, templated := l.rule.Labels.ToResource(label)
+			return overridden || templated && (l.resourceOf(label) != nil || failure.Is(l.err, failure.Lookup))
+		})
+	}
 }
 
 func (s *selector) pending() bool {
@@ -68,13 +90,9 @@ func (s *selector) pending() bool {
 // watch repeats a selector's discovery until ctx ends. Each selector has its
 // own goroutine, so that a slow or broken one holds up no other.
 func (c *Catalog) watch(ctx context.Context, s *selector) {
-	var wanted func(string) bool
-	if slices.ContainsFunc(s.rules, func(rule *rules.Rule) bool { return rule.API == rules.Custom }) {
-		wanted = s.wants
-	}
 	for retry := firstRetry; ; {
 		start := time.Now()
-		found, err := c.options.Backends[s.backend].Discover(ctx, s.seriesQuery, c.options.Lookback, wanted)
+		found, err := c.options.Backends[s.backend].Discover(ctx, s.seriesQuery, c.options.Lookback, s.wanted(c.options.Resources))
 		if ctx.Err() != nil {
 			return
 		}
@@ -106,9 +124,9 @@ func pause(ctx context.Context, d time.Duration, cut <-chan struct{}) bool {
 func (c *Catalog) record(ctx context.Context, s *selector, found map[string][]string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// What a partial answer names does exist.
+	// What a partial answer names does exist, and what it lacks may.
 	if s.err = err; err == nil || len(found) > 0 {
-		s.found = remembered(s.found, found, time.Now())
+		s.found = remembered(s.found, found, err == nil, time.Now())
 	}
 	first := s.pending()
 	c.rebuild(ctx, s)
@@ -119,11 +137,11 @@ func (c *Catalog) record(ctx context.Context, s *selector, found map[string][]st
 
 // remembered joins a discovery with what earlier ones found, so that a metric
 // does not vanish because its series pause.
-func remembered(earlier map[string]series, found map[string][]string, now time.Time) map[string]series {
+func remembered(earlier map[string]series, found map[string][]string, whole bool, now time.Time) map[string]series {
 	all := make(map[string]series, len(found))
 	for name, old := range earlier {
 		if now.Sub(old.seen) < remember {
-			old.paused = true
+			old.paused = old.paused || whole
 			all[name] = old
 		}
 	}

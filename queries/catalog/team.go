@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
 )
 
@@ -36,5 +37,11 @@ func (c *Catalog) Holder(ctx context.Context, outsider Entry) (*rules.Rule, erro
 			return state.Rule, nil
 		}
 	}
-	return nil, x.doubt(wanted)
+	for i := range x.states {
+		// A refusal may last, as under a limit on series, and would stop every team.
+		if err := x.states[i].doubt(wanted); err != nil && !failure.Is(err, failure.QueryFailed) {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
