@@ -124,7 +124,7 @@ func total(b *testing.B, get getter, metric string) (sum float64) {
 
 // measureSteady reports what the loop costs while no replica count changes.
 func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
-	const window = time.Minute
+	const window = 30 * time.Second
 	counters := []struct {
 		name string
 		read func() float64
@@ -139,7 +139,7 @@ func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
 	for i, counter := range counters {
 		before[i] = counter.read()
 	}
-	wait := s.profile(b, strings.ReplaceAll(b.Name(), "/", "-"), window/3)
+	wait := s.profile(b, strings.ReplaceAll(b.Name(), "/", "-"), window/2)
 	time.Sleep(window)
 	for i, counter := range counters {
 		results.add(subject+": "+counter.name, trimtab, (counter.read()-before[i])/window.Seconds())

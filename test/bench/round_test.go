@@ -76,9 +76,10 @@ func BenchmarkFewWorkloads(b *testing.B) {
 		podsRequest.warmUp(b, s, few)
 		servers = append(servers, s)
 	}
-	// The cheapest round is one in which Prometheus did no housekeeping.
+	// Prometheus collects its garbage in one round or the other, which costs more
+	// than three queries do.
 	cheapest := map[string]cost{}
-	for range turns {
+	for range 2 {
 		for _, s := range servers {
 			c := f.round(b, s, t, podsRequest, few)
 			if best, ok := cheapest[s.name]; !ok || c.cpuMillis < best.cpuMillis {
