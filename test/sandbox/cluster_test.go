@@ -75,7 +75,7 @@ func seriesCount(s *sandbox.Sandbox, query string) func(context.Context) (int, e
 func TestPodsFollowTheirDeploymentAndAreScrapedUnderLoad(t *testing.T) {
 	s := sandbox.New(t, sandbox.Options{Prometheus: promserver.Options{ScrapeInterval: 250 * time.Millisecond}})
 	ctx, deployments := t.Context(), s.Client.AppsV1().Deployments("default")
-	busyPods := seriesCount(s, `http_requests_total{namespace="default", app="web", pod=~"web-.+"} > 0`)
+	busyPods := seriesCount(s, `http_requests_total{namespace="default", app="web", pod=~"web-.+-.{5}"} > 0`)
 
 	must(t, s.Apply(ctx, deployment("web", 3)))
 	must(t, s.SetLoad(ctx, "default", "web", 50))

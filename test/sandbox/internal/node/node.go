@@ -124,10 +124,14 @@ func (n *Node) reconcile(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// templateHash stands in for the part of a pod's name that its ReplicaSet gives,
+// without which a replay would not know the pod for a Deployment's.
+const templateHash = "7d9f8"
+
 func (n *Node) create(ctx context.Context, d *appsv1.Deployment, count int) error {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			GenerateName:    d.Name + "-",
+			GenerateName:    d.Name + "-" + templateHash + "-",
 			Labels:          d.Spec.Template.Labels,
 			Annotations:     d.Spec.Template.Annotations,
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
