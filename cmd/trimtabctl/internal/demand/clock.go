@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 const (
@@ -24,6 +25,8 @@ var (
 		`(?:(?:[T_]|,? +|, | at )` + clockPattern + `)?` +
 		` ?(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?(?: [A-Z]+)?|[A-Z]{3,5})?$`)
 	compactDate = regexp.MustCompile(`^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?(Z)?)?$`)
+	// compactHour is also a Unix time in the 2030s.
+	compactHour = regexp.MustCompile(`^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3])$`)
 	zoneOffset  = regexp.MustCompile(`([-+])(\d\d?):?(\d\d)?( |$)`)
 
 	months = []string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}
@@ -189,28 +192,58 @@ const (
 	serialDayOfEpoch              = 25_569
 )
 
-// countedTimes reads Unix times, seconds from any start, or a spreadsheet's days.
-func (l *layout) countedTimes(zone *time.Location) ([]time.Time, error) {
+// counts reads a clock column of numbers.
+func (l *layout) counts() ([]float64, error) {
+	if !slices.ContainsFunc(l.rows, func(r row) bool { return !compactHour.MatchString(l.clockCell(r)) }) {
+		return nil, errorAt(l.rows[0].line, "%s could be a Unix time, or a date and an hour; write times such as 2024-05-01T12:00:00Z", quote(l.clockCell(l.rows[0])))
+	}
 	counts := make([]float64, len(l.rows))
 	for i, r := range l.rows {
 		cell := l.clockCell(r)
 		if !plainNumber.MatchString(cell) {
 			return nil, errorAt(r.line, "%s is not a time like those of the other rows", quote(cell))
 		}
-		// An overflow gives an infinity, which is refused below.
+		// An overflow gives an infinity, which is later refused.
 		counts[i], _ = strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
 	}
+	return counts, nil
+}
+
+// headingUnits are the seconds in each unit that a heading may name.
+var headingUnits = map[string]float64{
+	"ms": 1e-3, "millis": 1e-3, "milliseconds": 1e-3, "min": 60, "mins": 60, "minute": 60, "minutes": 60,
+	"hour": 3600, "hours": 3600, "day": 24 * 3600, "days": 24 * 3600,
+}
+
+// secondsPerCount takes a Unix time's unit from its size, and any other count's
+// from its heading, such as "minute" or "elapsed_ms".
+func secondsPerCount(first float64, heading string) float64 {
+	for _, word := range strings.FieldsFunc(strings.ToLower(heading), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if unit, named := headingUnits[word]; named && first < 1e9 {
+			return unit
+		}
+	}
 	perSecond := 1.0
-	for counts[0]/perSecond >= 1e11 && perSecond < 1e9 {
+	for first/perSecond >= 1e11 && perSecond < 1e9 {
 		perSecond *= 1000
 	}
+	return 1 / perSecond
+}
+
+// countedTimes reads Unix times, counts from any start, or a spreadsheet's days.
+func (l *layout) countedTimes(zone *time.Location) ([]time.Time, error) {
+	counts, err := l.counts()
+	if err != nil {
+		return nil, err
+	}
+	unit := secondsPerCount(counts[0], l.header.cell(l.clock))
 	serial := slices.Min(counts) >= firstSerialDay && slices.Max(counts) < lastSerialDay
 	if serial && !slices.ContainsFunc(counts, func(count float64) bool { return count != math.Trunc(count) }) {
 		return nil, errorAt(l.rows[0].line, "%v could be seconds or a spreadsheet's count of days; format the column as dates, or count the seconds from 0", counts[0])
 	}
 	times := make([]time.Time, len(counts))
 	for i, count := range counts {
-		switch seconds := count / perSecond; {
+		switch seconds := count * unit; {
 		case serial:
 			wall := time.Unix(int64(math.Round((count-serialDayOfEpoch)*24*3600)), 0).UTC()
 			times[i] = time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone)

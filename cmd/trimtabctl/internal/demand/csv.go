@@ -96,6 +96,9 @@ func (s *sheet) chronological() ([]int, error) {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return s.times[a].Compare(s.times[b]) })
+	if err := s.checkOneSeries(order); err != nil {
+		return nil, err
+	}
 	for i, row := range order[1:] {
 		before := order[i]
 		if s.times[row].Sub(s.times[before]) > maxSilence {
@@ -109,6 +112,29 @@ func (s *sheet) chronological() ([]int, error) {
 		}
 	}
 	return slices.CompactFunc(order, func(a, b int) bool { return s.times[a].Equal(s.times[b]) }), nil
+}
+
+// checkOneSeries refuses rows of several series that run side by side. Sorted
+// together, they would pass for one that jumps between them.
+func (s *sheet) checkOneSeries(order []int) error {
+	for column, heading := range s.layout.header.cells {
+		if !seriesHeading.MatchString(heading) {
+			continue
+		}
+		ended := map[string]bool{}
+		for i := 1; i < len(order); i++ {
+			before, row := s.layout.rows[order[i-1]], s.layout.rows[order[i]]
+			if row.cell(column) == before.cell(column) {
+				continue
+			}
+			if ended[row.cell(column)] {
+				return errorAt(row.line, "series %s overlaps in time with %s on line %d; add up the series into one",
+					quote(row.cell(column)), quote(before.cell(column)), before.line)
+			}
+			ended[before.cell(column)] = true
+		}
+	}
+	return nil
 }
 
 const (

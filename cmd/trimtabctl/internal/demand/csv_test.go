@@ -86,6 +86,8 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		{top + "soon,2\n2024-03-13 15:00,1\n", `d.csv:3: "soon" is not a time`},
 		{"time,n\n2024-O3-13 13:00,5\n2024-03-13 14:00,1\n2024-03-13 15:00,1\n", `d.csv:2: "2024-O3-13 13:00" is not a time`},
 		{top + "2042-03-13 15:00,1\n", "d.csv:3: \"2042-03-13 15:00\" is more than a year after"},
+		{"2024031314,1\n2024031315,2\n", `d.csv:1: "2024031314" could be a Unix time, or a date and an hour`},
+		{"Series;Time;Value\na;1710338400;5\na;1710338460;5\nb;1710338430;1\nb;1710338490;1\n", `d.csv:3: series "a" overlaps in time with "b" on line 4`},
 		{"45364,1\n45365,2\n", "d.csv:1: 45364 could be seconds or a spreadsheet's count of days"},
 		{"1710338400,1\n1710339300000,2\n", "d.csv:2: \"1710339300000\" is too far in the future"},
 		{top + "2024-03-13 14:00,2\n", `d.csv:3: the time "2024-03-13 14:00" is on line 2 too`},
@@ -133,6 +135,22 @@ func TestValuesThatLookLikeTimesStayValues(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, got.Series[0].Values); diff != "" {
 			t.Error(diff)
+		}
+	}
+}
+
+func TestACountIsInTheUnitOfItsHeading(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"t,n\n0,1\n2,1\n":                            2 * time.Second,
+		"Minute,n\n0,1\n2,1\n":                       2 * time.Minute,
+		"time (hours),n\n1,1\n2.5,1\n":               90 * time.Minute,
+		"elapsed_ms,n\n0,1\n2000,1\n":                2 * time.Second,
+		"minute,n\n1710338400,1\n1710338460,1\n":     time.Minute,
+		"day,n\n45364.5,1\n45365.5,1\n":              24 * time.Hour,
+		"pod,time,n\na,1710338400,1\nb,1710338460,1": time.Minute,
+	} {
+		if got, err := read(text, Options{}); err != nil || got.Offsets[1] != want {
+			t.Errorf("%q gives %+v, %v; want rows %v apart", text, got, err, want)
 		}
 	}
 }

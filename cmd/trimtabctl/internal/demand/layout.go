@@ -26,7 +26,9 @@ type layout struct {
 
 var (
 	clockHeading = regexp.MustCompile(`(?i)^(time|timestamp|ts|t|date|datetime|epoch|seconds|offset|elapsed)\b`)
-	indexHeading = regexp.MustCompile(`(?i)^(|#|id|no\.?|row|index|unnamed: 0)$`)
+	// seriesHeading is over the names in an export with one series after another.
+	seriesHeading = regexp.MustCompile(`(?i)^(series|metric|name|__name__|instance|pod)$`)
+	indexHeading  = regexp.MustCompile(`(?i)^(|#|id|no\.?|row|index|unnamed: 0)$`)
 )
 
 func readLayout(text string) (*layout, error) {
