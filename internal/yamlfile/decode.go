@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trimtab.dev/trimtab/internal/spelling"
 )
@@ -115,7 +117,9 @@ func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
 		return
 	}
 	fault := Fault{ID: "yaml/type", Line: node.Line, Path: path}
-	if node.Kind == yaml.ScalarNode && parsesItself(target) {
+	if form := forms[t]; form != "" && node.Kind == yaml.ScalarNode {
+		fault.ID, fault.Cause = "yaml/value", fmt.Sprintf("want %s, found %q", form, node.Value)
+	} else if node.Kind == yaml.ScalarNode && parsesItself(target) {
 		fault.ID, fault.Cause = "yaml/value", err.Error()
 	} else {
 		// The value is left out: it may be a secret under the wrong key.
@@ -125,6 +129,12 @@ func (c *checker) leaf(node *yaml.Node, t reflect.Type, path string) {
 		fault.Fix = "put the value in single quotes"
 	}
 	c.faults = append(c.faults, fault)
+}
+
+// forms describes the types whose own errors speak of Go or of a regular expression.
+var forms = map[reflect.Type]string{
+	reflect.TypeFor[metav1.Duration]():   "a duration such as 90s, 5m or 1h30m",
+	reflect.TypeFor[resource.Quantity](): "a quantity such as 100, 0.5, 250m or 2Gi",
 }
 
 // parsesItself reports whether a type such as a duration has errors of its own.

@@ -97,7 +97,7 @@ func TestFaultsInObjects(t *testing.T) {
 		`f:7: HorizontalPodAutoscaler web: spec: unknown key "minReplica"; did you mean "minReplicas"?`: hpa("v2", "", "minReplica: 1"),
 		`spec.minReplicas: want a whole number below 2147483648, found 1.5`:                             hpa("v2", "", "minReplicas: 1.5"),
 		`metadata.labels.a: want text`:     hpa("v2", "labels: {a: yes}", ""),
-		`quantities must match`:            hpa("v2", "", "metrics: [{pods: {target: {value: lots}}}]"),
+		`want a quantity such as`:          hpa("v2", "", "metrics: [{pods: {target: {value: lots}}}]"),
 		`fields of autoscaling/v2beta1`:    hpa("v2beta2", "", "metrics: [{pods: {metricName: a}}]"),
 		`write apiVersion: autoscaling/v2`: hpa("v3", "", ""),
 		`correct its JSON`:                 hpa("v1", "annotations: {"+metricsAnnotation+": x}", ""),
