@@ -44,7 +44,7 @@ Nothing is contacted unless a flag names it, and never an address in a file.`,
 		Example: `  trimtabctl check values.yaml autoscalers/*.yaml
   kubectl get configmap prometheus-adapter -o yaml | trimtabctl check -
   trimtabctl check values.yaml --prometheus-url http://localhost:9090 --use-cluster`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              someFiles,
 		ValidArgsFunction: yamlFiles,
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), cmd.Flags(), args) },
 	}

@@ -42,3 +42,19 @@ func exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	return exitFailure
 }
+
+// someFiles is cobra.MinimumNArgs(1), in words that say what is wanted.
+func someFiles(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name at least one file, or - for standard input")
+	}
+	return nil
+}
+
+// filesByFlag is cobra.NoArgs, which would call a file an unknown command.
+func filesByFlag(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; give an autoscaler with -f, and its demand with --csv", args[0])
+	}
+	return nil
+}

@@ -21,9 +21,13 @@ const maxShownValues, maxShownQuery = 12, 600
 
 type explainer func(ctx context.Context, c *cluster.Client, namespace, name string) (*explain.Report, error)
 
-var explainers = map[string]explainer{
-	"autoscaler": explain.OfAutoscaler, "autoscalers": explain.OfAutoscaler, "autoscaler.trimtab.dev": explain.OfAutoscaler,
-	"hpa": explain.OfHPA, "horizontalpodautoscaler": explain.OfHPA, "horizontalpodautoscalers": explain.OfHPA, "horizontalpodautoscaler.autoscaling": explain.OfHPA,
+// explainers go by a kind's singular, without its group.
+var explainers = map[string]explainer{"autoscaler": explain.OfAutoscaler, "hpa": explain.OfHPA, "horizontalpodautoscaler": explain.OfHPA}
+
+// explainerOf takes a kind in any form that kubectl does. It is nil for a metric.
+func explainerOf(kind string) explainer {
+	kind = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), ".trimtab.dev"), ".autoscaling")
+	return explainers[strings.TrimSuffix(kind, "s")]
 }
 
 type explainOptions struct {
@@ -55,11 +59,13 @@ breaks, name the link and the fix, and exit with 1.`,
 
 func (o *explainOptions) run(ctx context.Context, args []string) error {
 	kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-	ofObject := explainers[strings.ToLower(kind)]
+	ofObject := explainerOf(kind)
 	if ofObject != nil {
 		if args = []string{name}; name == "" || o.selector+o.metricSelector != "" {
 			return usageErrorf("write %s/NAME, with no selector", kind)
 		}
+	} else if strings.Contains(args[0], "/") {
+		return usageErrorf("%q names no autoscaler or metric; write autoscaler/NAME, hpa/NAME or METRIC [TYPE[/NAME]]", args[0])
 	}
 	if err := o.validate(args); err != nil {
 		return err

@@ -10,7 +10,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"trimtab.dev/trimtab/cmd/trimtabctl/internal/cluster"
+	"trimtab.dev/trimtab/internal/spelling"
 	"trimtab.dev/trimtab/queries"
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
 )
 
@@ -62,9 +64,30 @@ func (o *getOptions) run(ctx context.Context, args []string) error {
 		fmt.Fprintln(o.ErrOut, "warning:", printable(warning))
 	}
 	if answer.Err != nil {
+		if meant := meantMetric(ctx, c, args, answer.Err); meant != "" {
+			return fmt.Errorf("%w\nThe cluster does list %q", answer.Err, meant)
+		}
 		return fmt.Errorf("%w\nFor the cause, run the same line with explain in place of get", answer.Err)
 	}
 	return emit(o.Out, o.output, answer.Values(), func(p *page, values []cluster.Value) { p.values(request, values) })
+}
+
+// meantMetric is the listed metric that an unknown one is a slip for, if any.
+// Without a type, a mistyped name is read as an external one, and the server
+// suggests only those.
+func meantMetric(ctx context.Context, c *cluster.Client, args []string, err error) string {
+	if len(args) > 1 || !failure.Is(err, failure.UnknownMetric) {
+		return ""
+	}
+	all, _ := listMetrics(ctx, c)
+	names := make([]string, len(all))
+	for i, metric := range all {
+		names[i] = metric.Name
+	}
+	if nearest, near := spelling.Nearest(args[0], names); near && nearest != args[0] {
+		return nearest
+	}
+	return ""
 }
 
 func (o *getOptions) list(ctx context.Context, c *cluster.Client) error {

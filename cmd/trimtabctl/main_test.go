@@ -17,6 +17,10 @@ func TestCommandLine(t *testing.T) {
 		{"trimtabctl completion bash", exitOK, "bash completion"},
 		{"/bin/kubectl-trimtab version --help", exitOK, "kubectl trimtab version"},
 		{"trimtabctl versoin", exitMisuse, "Did you mean this?"},
+		{"trimtabctl check", exitMisuse, "name at least one file"},
+		{"trimtabctl replay web.yaml", exitMisuse, "give an autoscaler with -f"},
+		{"trimtabctl explain deployment/web", exitMisuse, "write autoscaler/NAME, hpa/NAME or METRIC"},
+		{"trimtabctl explain autoscalers.trimtab.dev/", exitMisuse, "write autoscalers.trimtab.dev/NAME"},
 		{"trimtabctl version extra", exitMisuse, "See 'trimtabctl version --help'"},
 		{"trimtabctl version --nope", exitMisuse, "unknown flag: --nope"},
 	} {

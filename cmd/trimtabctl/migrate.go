@@ -31,7 +31,7 @@ behind is named on standard error, and the exit code is 1 if that changes what
 the workload is scaled by. Nothing is contacted; - is standard input.`,
 		Example: `  trimtabctl migrate hpa.yaml scaledobject.yaml > autoscalers.yaml
   kubectl get hpa,scaledobjects -n shop -o yaml | trimtabctl migrate -`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              someFiles,
 		ValidArgsFunction: yamlFiles,
 		RunE:              func(_ *cobra.Command, args []string) error { return o.run(args) },
 	}

@@ -18,7 +18,7 @@ func newTestCommand(streams genericiooptions.IOStreams) *cobra.Command {
 over time with what the file expects. The queries run on Prometheus's own engine
 in simulated time, and nothing is contacted. docs/cli.md describes the file.`,
 		Example:           `  trimtabctl test tests/*.yaml`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              someFiles,
 		ValidArgsFunction: yamlFiles,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			var all []ruletest.Result

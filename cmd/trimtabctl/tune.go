@@ -40,7 +40,7 @@ never saw, and prints the changed manifest if they are better there.`,
 
   # Only the manifest goes to standard output
   trimtabctl tune -f web.yaml --config rules.yaml --prometheus-url http://localhost:9090 -o yaml > tuned.yaml`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runTune(cmd.Context(), flags) },
 	}
 	fs := cmd.Flags()

@@ -135,6 +135,9 @@ func load(name string, stdin io.Reader) (*suite, suiteSpec, error) {
 		return nil, suiteSpec{}, fmt.Errorf("%s: a test file is one YAML document, with files and tests; this has %d", name, len(documents))
 	}
 	s := &suite{name: name, root: documents[0]}
+	if kind := yamlfile.Text(s.root, "kind"); kind != "" {
+		return nil, suiteSpec{}, s.invalid("kind", errors.New("this is a manifest, not a test file; name it under files in one, or give it to trimtabctl check"))
+	}
 	spec, faults := yamlfile.Decode[suiteSpec](s.root)
 	if len(faults) > 0 {
 		return nil, spec, files.Problems(name, "", faults)
