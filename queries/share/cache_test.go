@@ -3,6 +3,7 @@ package share
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -118,4 +119,28 @@ func TestAPartialAnswerStaysPartial(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASharedQuerysFailureNamesNoOtherRequest(t *testing.T) {
+	for _, text := range []string{
+		`503: cannot execute "load{namespace=~\"bank|shop\"}"`,
+		`503: /api/v1/query?query=load%7Bnamespace%3D~%22bank%7Cshop`,
+		`503: a long message … bank"}`,
+	} {
+		backend := &stub{partial: failure.New(failure.Partial, "%s", text)}
+		reader, advance := newReader()
+		source := template(backend, perPod)
+		var answer Answer
+		for i := range crowd {
+			answer = mustRead(t, reader, source, pods("shop", fmt.Sprint("web-", i)))
+		}
+		advance(freshness)
+		backend.err = failure.New(failure.Unavailable, "%s", text)
+		_, err := reader.Read(t.Context(), source, pods("shop", "web-0"))
+		for kind, got := range map[failure.Kind]error{failure.Partial: answer.Partial, failure.Unavailable: err} {
+			if !failure.Is(got, kind) || !strings.Contains(got.Error(), "503") || strings.Contains(got.Error(), "bank") {
+				t.Errorf("got %v, want %s with the status and no other namespace", got, kind)
+			}
+		}
+	}
 }

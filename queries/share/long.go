@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -21,6 +22,9 @@ const (
 	// fewNames are not what makes a query long, so they are split only when the
 	// backend insists.
 	fewNames = 16
+	// maxBatchTime is for all the batches of a read. The API server gives up on
+	// a request after a minute.
+	maxBatchTime = 30 * time.Second
 )
 
 // fits reports whether common proxies and backends accept a query this long.
@@ -44,6 +48,8 @@ func (s *Source) runWhole(ctx context.Context, ask Ask, query string) (Answer, e
 	names := oneOf(ask.ObjectLabel, ask.Names...).String()
 	perObject, refusal := promql.Widen(strings.ReplaceAll(query, names, promql.Probe().String()), promql.Keys{Object: ask.ObjectLabel})
 	if refusal == nil {
+		ctx, cancel := context.WithTimeout(ctx, maxBatchTime)
+		defer cancel()
 		return s.runHalves(ctx, perObject, ask.ObjectLabel, ask.Names)
 	}
 	answer, err := s.run(ctx, strings.ReplaceAll(query, names, factored(ask.ObjectLabel, ask.Names).String()))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"trimtab.dev/trimtab/queries/failure"
@@ -59,6 +60,19 @@ func TestAWorkloadOf5000PodsFitsCommonLimits(t *testing.T) {
 		if !failure.Is(err, failure.QueryFailed) || !errors.Is(err, prometheus.ErrQueryTooLong) ||
 			!strings.Contains(err.Error(), "5000 objects") || !strings.Contains(err.Error(), "cannot be split: topk(") {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestBatchesShareOneDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ask, start := pods("shop"), time.Now()
+		for i := range 5000 {
+			ask.Names = append(ask.Names, fmt.Sprint("checkout-7d9f8b6c5d-", i))
+		}
+		_, err := New(0).Read(t.Context(), template(&stub{delay: 9 * time.Second}, perPod), ask)
+		if took := time.Since(start); !failure.Is(err, failure.Timeout) || took != maxBatchTime {
+			t.Errorf("got %v after %s, want Timeout after %s", err, took, maxBatchTime)
 		}
 	})
 }

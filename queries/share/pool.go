@@ -3,6 +3,7 @@ package share
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +84,7 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 			// make every new pod cost a reading of the whole fleet.
 			return Answer{}, false, nil
 		case !narrowerMayWork(err):
-			return Answer{}, true, err
+			return Answer{}, true, discreet(failure.From(err))
 		}
 	}
 	return Answer{}, false, nil
@@ -94,6 +95,22 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 func narrowerMayWork(err error) bool {
 	return failure.Is(err, failure.QueryFailed) || failure.Is(err, failure.BadReply) || failure.Is(err, failure.BadRule) ||
 		errors.Is(err, prometheus.ErrQueryTooLong)
+}
+
+// quotation matches where a backend's message starts to quote matchers or
+// series, plainly or in a URL, or has been shortened to a part that may.
+var quotation = regexp.MustCompile(`[{|…]|%7[BbCc]`)
+
+// discreet keeps one request from learning the names in the others from what a
+// backend says about their shared query.
+func discreet(err *failure.Error) *failure.Error {
+	if err == nil {
+		return nil
+	}
+	if at := quotation.FindStringIndex(err.Message()); at != nil {
+		return failure.New(err.Kind, "%s… (cut, as the query is shared with other requests)", err.Message()[:at[0]])
+	}
+	return err
 }
 
 func (r *Reader) pool(source *Source, shape shape) *pool {
@@ -169,12 +186,12 @@ func (p *pool) fetch(ctx context.Context, now func() time.Time) (*result, error)
 		// those who come later should not wait for the same query.
 		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) {
 			p.split(now())
-			klog.FromContext(ctx).V(2).Info("Splitting a shared query that failed", "query", wide.With(), "err", err)
 		}
+		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
 		return nil, err
 	}
 	whole := &result{index: newIndex(answer, p.keys, wide.Added, reaches), bytes: answer.bytes()}
-	whole.Time, whole.Partial = answer.Time, answer.Partial
+	whole.Time, whole.Partial = answer.Time, discreet(answer.Partial)
 	return whole, nil
 }
 
