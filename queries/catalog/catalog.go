@@ -28,9 +28,10 @@ type Options struct {
 
 // Catalog holds the metrics of a fixed list of rules.
 type Catalog struct {
-	rules     []*rules.Rule
-	options   Options
-	selectors map[selectorKey]*selector
+	rules        []*rules.Rule
+	options      Options
+	selectors    map[selectorKey]*selector
+	patientUntil func() time.Time
 
 	mu    sync.Mutex // serialises changes to selectors and index
 	index atomic.Pointer[index]
@@ -41,6 +42,7 @@ type Catalog struct {
 // no gap.
 func Start(ctx context.Context, all []*rules.Rule, options Options, previous *Catalog) *Catalog {
 	c := &Catalog{rules: all, options: options, selectors: map[selectorKey]*selector{}}
+	c.patientUntil = sync.OnceValue(func() time.Time { return time.Now().Add(patience) })
 	for _, rule := range all {
 		if rule.Discovery == nil {
 			continue

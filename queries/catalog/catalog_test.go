@@ -345,3 +345,17 @@ func TestAMetricFollowsItsResourceToANewVersion(t *testing.T) {
 		}
 	})
 }
+
+func TestAHungFirstDiscoveryIsWaitedForOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{delay: map[string]time.Duration{selectorOf("a"): time.Hour}}
+		c, start := w.start(t, "rules:\n"+rule("a", ""), nil), time.Now()
+		for range 3 {
+			_, err := lookup(t, c, "pods", "x")
+			wantFailure(t, err, failure.Timeout, "still running")
+		}
+		if waited := time.Since(start); waited != patience {
+			t.Errorf("waited %v in all, want %v", waited, patience)
+		}
+	})
+}

@@ -13,9 +13,10 @@ import (
 	"trimtab.dev/trimtab/queries/rules"
 )
 
-// patience is how long a request waits for a first discovery that could change
-// its answer.
-const patience = 10 * time.Second
+// patience is how long requests wait for a first discovery that could change
+// their answer. It runs from the first to wait, so that a hung backend does not
+// hold up every later one, nor those for other backends and providers.
+const patience = 20 * time.Second
 
 // Lookup finds a metric. One that is absent is an UnknownMetric only if every
 // rule that could serve it has been heard; otherwise that rule's failure is
@@ -67,18 +68,14 @@ func (s *State) mayServe(wanted key) bool {
 }
 
 func (c *Catalog) awaitFirstDiscovery(ctx context.Context, wanted key) {
-	var timeout <-chan time.Time
 	for {
 		s := c.index.Load().undecided(wanted)
 		if s == nil {
 			return
 		}
-		if timeout == nil {
-			timeout = time.After(patience)
-		}
 		select {
 		case <-s.tried:
-		case <-timeout:
+		case <-time.After(time.Until(c.patientUntil())):
 			return
 		case <-ctx.Done():
 			return
