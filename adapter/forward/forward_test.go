@@ -169,6 +169,8 @@ func TestRequestsAreThoseOfAnHPA(t *testing.T) {
 		{custom("shop", "ingresses.networking.k8s.io", nil, "a"), customAPI + "/namespaces/shop/ingresses.networking.k8s.io/a/m", "a=1500m "},
 		{custom("", "nodes", nil, "b"), customAPI + "/nodes/b/m", "b=2k "},
 		{custom("", "namespaces", nil, "a"), customAPI + "/namespaces/a/metrics/m", "a=1500m "},
+		// The caller was authorized for shop, and not for the namespace that it names.
+		{custom("shop", "namespaces", nil, "a"), customAPI + "/namespaces/shop/namespaces/a/m", "a=1500m "},
 	} {
 		result, err := read(t.Context(), r, tc.request)
 		var got string

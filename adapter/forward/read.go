@@ -121,7 +121,7 @@ func address(request queries.Request, name string) (string, url.Values, *failure
 	switch {
 	case request.API == rules.External:
 		setSelector(params, "labelSelector", request.Selector)
-	case request.Resource == schema.GroupResource{Resource: "namespaces"} && name != "*":
+	case request.Resource == schema.GroupResource{Resource: "namespaces"} && name != "*" && request.Namespace == "":
 		segments = []string{"namespaces", name, "metrics"}
 	default:
 		segments = append(segments, request.Resource.String(), name)
