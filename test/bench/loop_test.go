@@ -13,8 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"trimtab.dev/trimtab/test/controlplane"
 )
 
 // autoscaler has both of the fleet's metrics, each on target at five replicas.
@@ -49,15 +47,18 @@ func (f *fleet) createAutoscalers(b *testing.B, interval time.Duration) {
 
 // awaitDecisions waits until every Autoscaler says that it has read its metrics.
 func (f *fleet) awaitDecisions(b *testing.B) {
-	for i := 0; i < len(f.workloads); i += workloadsPerNamespace {
-		controlplane.Eventually(b, "decisions", func() error {
-			list, err := f.Get(autoscalers + "/namespaces/" + f.workloads[i].namespace + "/autoscalers")
-			if got := bytes.Count(list, []byte(`"ValidMetricFound"`)); err == nil && got < workloadsPerNamespace {
-				time.Sleep(time.Second / 2) // Listing is not free.
-				return fmt.Errorf("%d Autoscalers in %s have decided", got, f.workloads[i].namespace)
-			}
-			return err
-		})
+	deadline := time.Now().Add(5 * time.Minute)
+	for rest := f.workloads; len(rest) > 0; {
+		list, err := f.Get(autoscalers + "/namespaces/" + rest[0].namespace + "/autoscalers")
+		must(b, err)
+		switch decided := bytes.Count(list, []byte(`"ValidMetricFound"`)); {
+		case decided >= workloadsPerNamespace:
+			rest = rest[workloadsPerNamespace:]
+		case time.Now().After(deadline):
+			b.Fatalf("only %d Autoscalers in %s have decided", decided, rest[0].namespace)
+		default:
+			time.Sleep(time.Second / 2)
+		}
 	}
 }
 
@@ -198,22 +199,4 @@ func BenchmarkLoop(b *testing.B) {
 	f.awaitDecisions(b)
 	b.Run("Steady", func(b *testing.B) { f.measureSteady(b, s, subject) })
 	b.Run("Reaction", func(b *testing.B) { q.measureReaction(b, subject) })
-}
-
-func BenchmarkGrowth(b *testing.B) {
-	const interval = 5 * time.Second
-	for _, size := range []int{fleetSize, 10 * fleetSize} {
-		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			subject := fmt.Sprintf("%d,000 Autoscalers at %s", size/1000, interval)
-			f := startFleet(b, size)
-			f.createAutoscalers(b, interval)
-			f.wobbleQueues(b, interval)
-			controlplane.Build(b, "trimtab")
-			start := time.Now()
-			s := startServer(b, f.Cluster, trimtab, fleetRules)
-			f.awaitDecisions(b)
-			results.add(subject+": launch to the last first status (s)", trimtab, time.Since(start).Seconds())
-			f.measureSteady(b, s, subject)
-		})
-	}
 }

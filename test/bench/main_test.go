@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 	if len(results) > 0 {
 		fmt.Print("\n", results.table())
 	}
-	if *chartPath != "" && code == 0 {
+	if *chartPath != "" {
 		if err := os.WriteFile(*chartPath, []byte(results.chart()), 0o644); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1
