@@ -15,11 +15,7 @@ import (
 	"trimtab.dev/trimtab/scaler/internal/cluster"
 )
 
-const (
-	statusWriters = 4
-	// A backlog of this many statuses puts off those that merely refresh figures.
-	busyBacklog = 50
-)
+const statusWriters = 4
 
 // publisher writes statuses in the background, so that no decision waits for
 // one. Of several for one Autoscaler, only the latest is written.
@@ -28,10 +24,10 @@ type publisher struct {
 	// failed is told when the writes for an Autoscaler begin to fail.
 	failed func(*v1alpha1.Autoscaler, error)
 	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	// details and histories are the budgets for writes that can wait. They are
-	// apart so that wobbling metrics cannot crowd out the start of a window.
-	details, histories *rate.Limiter
-	complaints         rate.Sometimes
+	// These are the budgets for writes that can wait. They are apart so that
+	// wobbling metrics cannot crowd out the start of a window.
+	refreshes, details, histories *rate.Limiter
+	complaints                    rate.Sometimes
 
 	mu      sync.Mutex
 	pending map[cache.ObjectName]pendingStatus
@@ -48,6 +44,7 @@ func newPublisher(autoscalers *cluster.Autoscalers, failed func(*v1alpha1.Autosc
 		autoscalers: autoscalers,
 		failed:      failed,
 		queue:       workqueue.NewTypedRateLimitingQueue(backoff),
+		refreshes:   rate.NewLimiter(refreshesPerSecond, 20),
 		details:     rate.NewLimiter(2, 20),
 		histories:   rate.NewLimiter(2, 20),
 		complaints:  rate.Sometimes{Interval: time.Minute},
@@ -61,8 +58,6 @@ func (p *publisher) publish(name cache.ObjectName, uid types.UID, status *v1alph
 	p.mu.Unlock()
 	p.queue.Add(name)
 }
-
-func (p *publisher) busy() bool { return p.queue.Len() >= busyBacklog }
 
 // run writes until ctx ends.
 func (p *publisher) run(ctx context.Context) {

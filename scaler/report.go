@@ -93,7 +93,9 @@ func (w *worker) report(ctx context.Context, r *round) {
 	news := r.scaled || head != w.headline || drift == decide.Unsafe ||
 		(drift == decide.Cautious && w.publisher.histories.Allow()) ||
 		(more != w.detail && w.publisher.details.Allow())
-	if !news && (r.now.Sub(w.reported) < refresh || w.publisher.busy()) {
+	// The period makes the budget fair, and the budget spreads out a fleet whose
+	// periods all end at once.
+	if !news && (r.now.Sub(w.reported) < refresh || !w.publisher.refreshes.Allow()) {
 		return
 	}
 	b := w.describe(r, head.problems)
