@@ -115,9 +115,10 @@ func (p *page) metrics(metrics []cluster.Metric) {
 
 func (p *page) values(request queries.Request, values []cluster.Value) {
 	header := []string{"NAME", "VALUE"}
-	if request.API == rules.External {
+	switch request.API {
+	case rules.External:
 		header[0] = "SERIES"
-	} else if request.API == rules.Resource {
+	case rules.Resource:
 		header[1] = strings.NewReplacer("cpu", "CORES", "memory", "BYTES").Replace(request.Metric)
 	}
 	rows := [][]string{header}

@@ -65,7 +65,26 @@ func newRootCommand(program string, streams genericiooptions.IOStreams) *cobra.C
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand(streams))
 	}
+	checkBuiltInArguments(root)
 	return root
+}
+
+// checkBuiltInArguments makes an unknown topic or shell misuse. Left alone,
+// cobra's own commands print their help and succeed.
+func checkBuiltInArguments(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 // onStart has cmd and all commands below it call notify before they run.

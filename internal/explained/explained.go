@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// Parameter, set to "true", asks for an Explanation. Other providers ignore it.
+	// Parameter asks for an Explanation if it is "true". Other providers ignore it.
 	Parameter = "explain"
 	// Kind tells an Explanation from their ordinary answer.
 	Kind = "MetricExplanation"

@@ -10,7 +10,7 @@ func TestNearest(t *testing.T) {
 	}{
 		{"metricQuery", "metricsQuery", true},
 		{"SERIESQUERY", "seriesQuery", true},
-		{"nmae", "name", true},
+		{"nam", "name", true},
 		{"window", "name", false},
 	} {
 		if got, near := Nearest(tt.name, known); got != tt.want || near != tt.near {

@@ -108,7 +108,7 @@ func (c *compiler) backend(e *entry) {
 	}
 	backend.SetDirectory(filepath.Dir(c.file))
 	if err := backend.Validate(); err != nil {
-		e.fail("backend/invalid", err.Error(), "")
+		e.fail("backend/invalid", err.Error(), "docs/backends.md lists the keys")
 	}
 	if !e.failed {
 		c.config.Backends = append(c.config.Backends, backend)

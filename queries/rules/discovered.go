@@ -144,16 +144,18 @@ func exactSeries(selector string) string {
 	return ""
 }
 
+const fixRegex = `use RE2 syntax, with a \ before each special character that is meant literally`
+
 func (e *entry) filters(specs []filterSpec) []filter {
 	filters := make([]filter, 0, len(specs))
 	for i, spec := range specs {
 		if (spec.Is == "") == (spec.IsNot == "") {
-			e.fail("rule/filter", fmt.Sprintf("seriesFilters[%d] needs exactly one of is and isNot", i), "", "seriesFilters")
+			e.fail("rule/filter", fmt.Sprintf("seriesFilters[%d] needs exactly one of is and isNot", i), "give each filter an entry of its own", "seriesFilters")
 			continue
 		}
 		pattern, err := regexp.Compile(spec.Is + spec.IsNot)
 		if err != nil {
-			e.fail("rule/regex", fmt.Sprintf("seriesFilters[%d]: %v", i, err), "", "seriesFilters")
+			e.fail("rule/regex", fmt.Sprintf("seriesFilters[%d]: %v", i, err), fixRegex, "seriesFilters")
 		}
 		filters = append(filters, filter{pattern, spec.Is != ""})
 	}
@@ -164,7 +166,7 @@ func (e *entry) naming(spec nameSpec) (matches *regexp.Regexp, as string) {
 	matches, err := regexp.Compile(cmp.Or(spec.Matches, ".*"))
 	switch {
 	case err != nil:
-		e.fail("rule/regex", "name.matches: "+err.Error(), "", "name", "matches")
+		e.fail("rule/regex", "name.matches: "+err.Error(), fixRegex, "name", "matches")
 		return nil, ""
 	case spec.As == "" && matches.NumSubexp() > 1:
 		e.fail("rule/name", "name.matches has several groups, so name.as must say which to use", `add, for instance, as: "${1}"`, "name", "matches")

@@ -85,7 +85,7 @@ func (e *entry) plainQuery(text string) *Query {
 	}
 	parsed, err := promql.Parse(text)
 	if err != nil {
-		fix := ""
+		fix := "correct the query at that line and column"
 		if strings.Contains(text, "<<") {
 			fix = "write plain PromQL: the matchers are added for you"
 		}

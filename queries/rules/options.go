@@ -27,7 +27,7 @@ func (e *entry) rule(api API, o options) *Rule {
 		e.fail("rule/unknown-backend", fmt.Sprintf("no backend is called %q", backend), fmt.Sprintf("use one of %q", e.backends), "backend")
 	}
 	if o.WhenMissing != nil && !(math.Abs(*o.WhenMissing) < math.MaxInt64) {
-		e.fail("rule/when-missing", "whenMissing must be a finite number below 9.2e18", "", "whenMissing")
+		e.fail("rule/when-missing", "whenMissing must be a finite number below 9.2e18", "write, for instance, 0", "whenMissing")
 	}
 	if o.Namespaces != nil && len(o.Namespaces) == 0 {
 		e.fail("rule/namespaces", "an empty list of namespaces lets nobody read the metric", `name some, write ["*"], or remove the key`, "namespaces")

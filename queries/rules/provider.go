@@ -52,11 +52,11 @@ func (c *compiler) provider(e *entry) {
 	}
 	switch {
 	case !validName.MatchString(p.Name):
-		e.fail("provider/invalid", "name is missing, or is not letters, digits and _ . : | -", "", "name")
+		e.fail("provider/invalid", "name is missing, or is not letters, digits and _ . : | -", "give the provider such a name", "name")
 	case slices.ContainsFunc(c.config.Providers, func(earlier Provider) bool { return earlier.Name == p.Name }):
 		e.fail("provider/invalid", fmt.Sprintf("there is already a provider called %q", p.Name), "rename it", "name")
 	case len(c.config.Providers) == maxProviders:
-		e.fail("provider/invalid", fmt.Sprintf("there are more than %d providers", maxProviders), "")
+		e.fail("provider/invalid", fmt.Sprintf("there are more than %d providers", maxProviders), "remove some")
 	}
 	e.checkProvider(&p)
 	if e.failed {
@@ -80,9 +80,9 @@ func (e *entry) checkProvider(p *Provider) {
 		e.fail("provider/invalid", "apis must list what the provider serves", "write [external], [custom] or [custom, external]", "apis")
 	}
 	if _, err := p.Names(); err != nil {
-		e.fail("provider/invalid", "match: "+err.Error(), "", "match")
+		e.fail("provider/invalid", "match: "+err.Error(), fixRegex, "match")
 	}
 	if p.Timeout < 0 {
-		e.fail("provider/invalid", "timeout must not be negative", "", "timeout")
+		e.fail("provider/invalid", "timeout must not be negative", "write, for instance, 10s", "timeout")
 	}
 }

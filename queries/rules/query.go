@@ -120,7 +120,7 @@ func escapeDots(query string, bare map[string]string) string {
 func (e *entry) templateQuery(key, text string) *Query {
 	parsed, err := parseTemplate(key, text)
 	if err != nil {
-		e.fail("rule/template", err.Error(), "", key)
+		e.fail("rule/template", err.Error(), "write actions as in Go's text/template, between << and >>", key)
 		return nil
 	}
 	query := &Query{Text: text, Key: key, Opaque: opaque(parsed), template: parsed}
@@ -132,7 +132,7 @@ func (e *entry) templateQuery(key, text string) *Query {
 		e.warn("rule/template", failure.From(err).Message(), "the fields are .Series, .LabelMatchers, .LabelValuesByName, .GroupBy and .GroupBySlice", key)
 	default:
 		if _, err := promql.Parse(sample); err != nil {
-			e.warn("rule/dialect", fmt.Sprintf("%s is not PromQL (%v), so it is sent as it is and never shared", key, err), "", key)
+			e.warn("rule/dialect", fmt.Sprintf("%s is not PromQL (%v), so it is sent as it is and never shared", key, err), "correct it, unless it is your backend's dialect", key)
 		}
 	}
 	return query

@@ -124,7 +124,7 @@ func (e *entry) checkCost(rule *Rule) {
 			"shorten its ranges and offsets, or use a recording rule", "query")
 	}
 	if rule.MaxAge > maxTeamReach {
-		e.fail("team/limit", fmt.Sprintf("maxAge is %s, and the limit is %s", model.Duration(rule.MaxAge), model.Duration(maxTeamReach)), "", "maxAge")
+		e.fail("team/limit", fmt.Sprintf("maxAge is %s, and the limit is %s", model.Duration(rule.MaxAge), model.Duration(maxTeamReach)), "lower it", "maxAge")
 	}
 }
 
@@ -132,7 +132,7 @@ func (e *entry) checkCost(rule *Rule) {
 // request or a shared query adds later can then only narrow it.
 func (e *entry) confine(query *Query, namespace *labels.Matcher) {
 	if err := query.plain.Confine(); err != nil {
-		e.fail("team/confinement", "query: "+err.Error(), "", "query")
+		e.fail("team/confinement", "query: "+err.Error(), "rewrite it without that, or ask for a rule in the config file", "query")
 	}
 	if e.failed {
 		return

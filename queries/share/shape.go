@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"trimtab.dev/trimtab/queries/promql"
@@ -53,7 +54,7 @@ func (a Ask) shape(scope scope) shape {
 }
 
 func (s *shape) add(m *labels.Matcher, mayDiffer bool) {
-	if !mayDiffer || m.Type != labels.MatchEqual || m.Name == labels.MetricName ||
+	if !mayDiffer || m.Type != labels.MatchEqual || m.Name == model.MetricNameLabel ||
 		m.Name == s.keys.Object || slices.Contains(s.keys.Pinned, m.Name) {
 		s.common = append(s.common, m)
 		return

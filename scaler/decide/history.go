@@ -107,8 +107,9 @@ func (w *window) push(proposal mark, span time.Duration, keep extreme) mark {
 	if len(marks) == 0 {
 		marks = (*w)[:0]
 	}
-	*w = append(marks, proposal)
-	return (*w)[0]
+	marks = append(marks, proposal)
+	*w = marks
+	return marks[0]
 }
 
 // within returns the extreme of the proposals no older than span, or else the

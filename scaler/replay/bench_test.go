@@ -10,9 +10,9 @@ const day = 24 * time.Hour
 
 // Equal ns/decision shows that time grows in step with the history.
 func BenchmarkRun(b *testing.B) {
-	for _, days := range []time.Duration{3, 30, 300} {
+	for _, days := range []int{3, 30, 300} {
 		b.Run(fmt.Sprintf("%dd", days), func(b *testing.B) {
-			policy, w := policyOf(b, perPod), daily(days*day)
+			policy, w := policyOf(b, perPod), daily(time.Duration(days)*day)
 			for b.Loop() {
 				mustRun(b, policy, w, nil)
 			}

@@ -37,7 +37,7 @@ func startKubelet(t testing.TB, client kubernetes.Interface) (stop func()) {
 	}})
 	must(t, err)
 
-	ctx, cancel := context.WithCancel(context.Background()) //nolint:usetesting // A shared cluster outlives the test that starts it.
+	ctx, cancel := context.WithCancel(context.Background()) // A shared cluster outlives the test that starts it.
 	var running sync.WaitGroup
 	running.Go(func() { informer.RunWithContext(ctx) })
 	for range 4 {

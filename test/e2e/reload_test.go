@@ -67,7 +67,7 @@ func TestABadConfigStopsTheStart(t *testing.T) {
 	c := shared.Get(t)
 	file := mount(t, t.TempDir(), "metrics:\n- name: m\n  query: sum(\n")
 	out, err := c.Command(controlplane.Build(t, "trimtab"), "--config="+file, "--prometheus-url="+c.Prometheus.URL).CombinedOutput()
-	if want := file + ":3: metrics[0] (m): query: 1:5: parse error: unclosed left parenthesis\n"; err == nil || string(out) != want {
+	if want := file + ":3: metrics[0] (m): query: 1:5: parse error: unclosed left parenthesis; correct the query at that line and column\n"; err == nil || string(out) != want {
 		t.Errorf("got %q, %v; want %q", out, err, want)
 	}
 }

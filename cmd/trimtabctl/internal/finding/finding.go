@@ -40,6 +40,9 @@ type List []Finding
 func (l *List) Add(severity Severity, problems ...rules.Problem) {
 	for _, p := range problems {
 		f := Finding{Severity: severity, ID: p.ID, File: p.File, Line: p.Line, Subject: p.Subject, Cause: p.Cause, Fix: p.Fix}
+		if f.Fix == "" && severity == Error {
+			f.Fix = "correct the value on that line" // The cause says what is wanted.
+		}
 		if !slices.Contains(*l, f) {
 			*l = append(*l, f)
 		}

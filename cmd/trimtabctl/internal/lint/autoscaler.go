@@ -45,13 +45,13 @@ func (l *linter) autoscaler(file string, autoscaler *files.Autoscaler) {
 	policy, err := decide.Compile(&c.Spec, decide.DefaultSettings())
 	if err != nil {
 		path, _, _ := strings.Cut(err.Error(), ":")
-		c.at(path).fail("object/invalid", err.Error(), "")
+		c.at(path).fail("object/invalid", err.Error(), seeField(path))
 		return
 	}
 	for i, metric := range policy.Metrics() {
 		path := fmt.Sprintf("spec.metrics[%d]", i)
 		if metric.Invalid != nil {
-			c.at(path).fail("object/invalid", path+": "+metric.Invalid.Message(), "")
+			c.at(path).fail("object/invalid", path+": "+metric.Invalid.Message(), seeField(path))
 			continue
 		}
 		switch spec := policy.Spec().Metrics[i]; spec.Type {

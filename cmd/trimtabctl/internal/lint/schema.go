@@ -3,6 +3,7 @@ package lint
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -91,11 +92,19 @@ func (s *schema) faults(document []byte) field.ErrorList {
 	return append(faults, metavalidation.ValidateObjectMetaAccessor(&object, true, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))...)
 }
 
+// seeField is the fix for a value that the schema refuses.
+func seeField(path string) string {
+	if path == "" || strings.HasPrefix(path, "<") || strings.HasPrefix(path, "metadata") {
+		return "correct the object, or the API server will refuse it"
+	}
+	return "correct " + path + "; docs/reference/fields.md says what it takes"
+}
+
 // validate reports whether the API server would take the object.
 func (l *linter) validate(file string, object files.Object, s *schema, document []byte) bool {
 	faults := s.faults(document)
 	for _, fault := range faults {
-		place{l, file, object.Line(fault.Field), object.String()}.fail("object/invalid", fault.Error(), "")
+		place{l, file, object.Line(fault.Field), object.String()}.fail("object/invalid", fault.Error(), seeField(fault.Field))
 	}
 	return len(faults) == 0
 }
