@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,18 @@ func TestHelmInstallUpgradeUninstall(t *testing.T) {
 
 	t.Log("a plain upgrade does not conflict with what the server has written")
 	must(t, deploy("--set=apiServices.external=true,logLevel=1"))
+
+	t.Log("emptying the Secret replaces the certificates")
+	expiry := servedCertificate(t, pod)
+	s.Kubectl(t, "patch", "secret", "prod-trimtab-tls", "--namespace=scaling", `--patch={"data": null}`)
+	controlplane.Eventually(t, "a new certificate that kube-apiserver trusts", func() error {
+		bundle := s.field(t, `{.data.ca\.crt}`, "secret", "prod-trimtab-tls", "--namespace=scaling")
+		if servedCertificate(t, pod).Equal(expiry) || bundle != s.field(t, "{.spec.caBundle}", "apiservice", customAPI) {
+			return errors.New("the old one is in use")
+		}
+		return nil
+	})
+	s.expectVerifiedRoute(t, customAPI)
 
 	t.Log("uninstall")
 	if err := pod.Stop(); err != nil {
