@@ -35,7 +35,7 @@ referee: ## Compare Autoscalers with the real HPA controller, and record its out
 	go test -vet=off -count=1 -timeout 20m -v ./test/referee -live
 
 .PHONY: drills
-drills: ## Break a running installation in many ways (about 6 minutes)
+drills: ## Break a running installation in many ways (about 10 minutes)
 	go test -vet=off -count=1 -timeout 30m -v ./test/drills -run TestDrills -drills
 
 .PHONY: soak
