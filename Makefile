@@ -28,7 +28,8 @@ demo: ## Play the demo, which fails if the replicas do not follow its script
 
 .PHONY: race
 race: ## Run the tests of the concurrent packages under the race detector
-	go test -race -short -vet=off -timeout 30m ./adapter/... ./queries/... ./scaler/... ./cmd/trimtab/...
+	go test -race -vet=off -timeout 30m ./internal/lease ./internal/optional ./adapter/... ./cmd/trimtab/... ./scaler \
+	  ./queries ./queries/catalog ./queries/prometheus ./queries/share
 
 .PHONY: referee
 referee: ## Compare Autoscalers with the real HPA controller, and record its outcomes (about 4 minutes)
