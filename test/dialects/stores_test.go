@@ -43,18 +43,23 @@ func startPrometheus2(t *testing.T, samples []promserver.Sample) string {
 	return url
 }
 
-func startVictoriaMetrics(t *testing.T, samples []promserver.Sample) string {
-	program, err := exec.LookPath(controlplane.Path(".tools", "victoria", "victoria-metrics"))
-	if err != nil {
-		program, err = exec.LookPath("victoria-metrics")
+// victoriaMetrics finds the program, or installs it as the harness does the rest.
+func victoriaMetrics(t *testing.T) string {
+	if program, err := exec.LookPath("victoria-metrics"); err == nil {
+		return program
 	}
-	if err != nil {
-		report := t.Skip
+	if _, err := controlplane.Output(exec.CommandContext(t.Context(), "./install-victoria-metrics.sh")); err != nil {
+		report := t.Skipf
 		if os.Getenv("CI") == "true" {
-			report = t.Fatal
+			report = t.Fatalf
 		}
-		report("victoria-metrics is missing: put it on PATH, or run test/dialects/install-victoria-metrics.sh")
+		report("victoria-metrics is missing: put it on PATH, or run this on Debian or Ubuntu (%v)", err)
 	}
+	return controlplane.Path(".tools", "victoria", "victoria-metrics")
+}
+
+func startVictoriaMetrics(t *testing.T, samples []promserver.Sample) string {
+	program := victoriaMetrics(t)
 	url := run(t, program, "-httpListenAddr=", "/health", "-storageDataPath="+t.TempDir())
 	write(t, url, samples)
 	controlplane.Eventually(t, "the samples to be searchable", func() error {
