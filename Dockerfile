@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=v0.0.0-dev
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$VERSION" -o bin/trimtab ./cmd/trimtab
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X trimtab.dev/trimtab/internal/version.release=$VERSION" -o bin/trimtab ./cmd/trimtab
 
 FROM scratch
 # For backends with a public certificate. Time zones are built in.

@@ -60,7 +60,7 @@ dist: ## Build versioned archives for PLATFORMS into dist/
 	  mkdir -p dist/$$name; cp -R $(wildcard README.md LICENSE) docs manifests dist/$$name; \
 	  programs=./cmd/trimtabctl; [ $$os != linux ] || programs+=" ./cmd/trimtab"; \
 	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath \
-	    -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$(VERSION)" -o dist/$$name/ $$programs; \
+	    -ldflags "-s -w -X trimtab.dev/trimtab/internal/version.release=$(VERSION)" -o dist/$$name/ $$programs; \
 	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done
 	cd dist && shasum -a 256 *.tar.gz >SHA256SUMS

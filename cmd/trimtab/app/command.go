@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 	logsapi "k8s.io/component-base/logs/api/v1"
-	"k8s.io/component-base/version"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/cmd"
 
 	"trimtab.dev/trimtab/adapter"
 	"trimtab.dev/trimtab/adapter/teams"
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
+	"trimtab.dev/trimtab/internal/version"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/scaler"
@@ -47,7 +47,7 @@ func NewCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "trimtab --config FILE --prometheus-url URL",
 		Short:   "Serve the Kubernetes metrics APIs from Prometheus, and scale workloads on them",
-		Version: version.Get().GitVersion,
+		Version: version.String(),
 		// prometheus-adapter's chart passes "/adapter" as an argument.
 		Args:          cobra.ArbitraryArgs,
 		SilenceUsage:  true,
