@@ -27,7 +27,7 @@ short. It takes an Autoscaler or a HorizontalPodAutoscaler, and needs no cluster
   # Two autoscalers side by side, on a file of times and total demand
   trimtabctl replay -f web.yaml -f calmer.yaml --csv demand.csv --capacity 150 --html replay.html`,
 		Args: filesByFlag,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runReplay(cmd.Context(), flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runReplay(unlogged(cmd.Context()), flags) },
 	}
 	flags.addTo(cmd, "Autoscaler or HorizontalPodAutoscaler to replay. Repeat it to compare several.")
 	return cmd

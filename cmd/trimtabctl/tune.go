@@ -41,7 +41,7 @@ never saw, and prints the changed manifest if they are better there.`,
   # Only the manifest goes to standard output
   trimtabctl tune -f web.yaml --config rules.yaml --prometheus-url http://localhost:9090 -o yaml > tuned.yaml`,
 		Args: filesByFlag,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runTune(cmd.Context(), flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runTune(unlogged(cmd.Context()), flags) },
 	}
 	fs := cmd.Flags()
 	fs.Var((*shareFlag)(&flags.options.MaxShortfall), "max-shortfall", "Share of the time that may be short of capacity.")
