@@ -11,19 +11,13 @@ import (
 	"sync"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
-	"sigs.k8s.io/yaml"
 
-	"trimtab.dev/trimtab/manifests/crds"
+	"trimtab.dev/trimtab/internal/crdschema"
 	"trimtab.dev/trimtab/scaler/api/v1alpha1"
 	"trimtab.dev/trimtab/scaler/decide"
 )
@@ -37,10 +31,10 @@ func Validate(autoscaler *v1alpha1.Autoscaler) field.ErrorList {
 		return field.ErrorList{field.InternalError(path, err)}
 	}
 	s := specSchema()
-	defaulting.Default(spec, s.structural)
-	errs := append(plainly(validation.ValidateCustomResource(path, spec, s.openAPI)), emptyPolicies(&autoscaler.Spec)...)
+	defaulting.Default(spec, s.Structural)
+	errs := append(plainly(validation.ValidateCustomResource(path, spec, s.OpenAPI)), emptyPolicies(&autoscaler.Spec)...)
 	if len(errs) == 0 { // The rules take the schema for granted.
-		errs, _ = s.rules.Validate(context.Background(), path, s.structural, spec, nil, celconfig.RuntimeCELCostBudget)
+		errs, _ = s.Rules.Validate(context.Background(), path, s.Structural, spec, nil, celconfig.RuntimeCELCostBudget)
 	}
 	if len(errs) == 0 {
 		_, err := decide.Compile(&autoscaler.Spec, decide.DefaultSettings())
@@ -95,25 +89,6 @@ func plainly(errs field.ErrorList) field.ErrorList {
 	})
 }
 
-type compiledSchema struct {
-	structural *schema.Structural
-	openAPI    validation.SchemaValidator
-	rules      *cel.Validator
-}
-
-// specSchema panics only if the embedded CRD is broken, which any test shows.
-var specSchema = sync.OnceValue(func() (s compiledSchema) {
-	text, err := crds.Files.ReadFile("trimtab.dev_autoscalers.yaml")
-	utilruntime.Must(err)
-	var crd apiextensionsv1.CustomResourceDefinition
-	utilruntime.Must(yaml.Unmarshal(text, &crd))
-	versioned := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
-	var props apiextensions.JSONSchemaProps
-	utilruntime.Must(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&versioned, &props, nil))
-	s.structural, err = schema.NewStructural(&props)
-	utilruntime.Must(err)
-	s.openAPI, _, err = validation.NewSchemaValidator(&props)
-	utilruntime.Must(err)
-	s.rules = cel.NewValidator(s.structural, false, celconfig.PerCallLimit)
-	return s
+var specSchema = sync.OnceValue(func() *crdschema.Schema {
+	return crdschema.MustCompile("trimtab.dev_autoscalers.yaml", "spec")
 })
