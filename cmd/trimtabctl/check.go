@@ -46,7 +46,9 @@ Nothing is contacted unless a flag names it, and never an address in a file.`,
   trimtabctl check values.yaml --prometheus-url http://localhost:9090 --use-cluster`,
 		Args:              someFiles,
 		ValidArgsFunction: yamlFiles,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), cmd.Flags(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.run(unlogged(cmd.Context()), cmd.Flags(), args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 for warnings too.")

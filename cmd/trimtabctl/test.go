@@ -23,7 +23,7 @@ in simulated time, and nothing is contacted. docs/cli.md describes the file.`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			var all []ruletest.Result
 			for _, name := range names {
-				results, err := ruletest.Run(cmd.Context(), name, streams.In)
+				results, err := ruletest.Run(unlogged(cmd.Context()), name, streams.In)
 				if err != nil {
 					return err
 				}

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
-
 	"trimtab.dev/trimtab/queries/catalog"
 	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/rules"
@@ -34,7 +31,7 @@ type LiveRule struct {
 
 // live runs the server's discovery once.
 func (l *linter) live(ctx context.Context, file string, all []*rules.Rule, defaults int) {
-	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	asked := slices.DeleteFunc(slices.Clone(all), func(r *rules.Rule) bool { return r.Backend != rules.DefaultBackend })
 	metrics := catalog.Start(ctx, asked, catalog.Options{

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/klog/v2"
 
 	"trimtab.dev/trimtab/cmd/trimtabctl/internal/builtin"
 	"trimtab.dev/trimtab/cmd/trimtabctl/internal/files"
@@ -37,7 +35,7 @@ type test struct {
 }
 
 func (t *test) run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t.result = Result{File: t.name, Name: cmp.Or(t.Name, t.path), Checks: len(t.Metrics) + len(t.Replicas)}
 	if t.result.Checks == 0 {
