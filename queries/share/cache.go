@@ -23,6 +23,8 @@ type cacheKey struct {
 	source *Source
 	query  string
 	pool   *pool
+	// horizon is how far ahead a wide query looks for callers.
+	horizon time.Duration
 }
 
 // result is the outcome of a query. A wide query's samples are in its index.

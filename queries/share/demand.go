@@ -2,74 +2,107 @@ package share
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
-// memory is how long a request counts as recent: two periods of an HPA that
-// syncs every 30 s, which is twice the default.
-const memory = time.Minute
+const (
+	// memory is how long a request counts as recent: two periods of an HPA that
+	// syncs every 30 s, which is twice the default.
+	memory = time.Minute
+	// maxCallers of one pool are remembered. More could not be told apart in a query.
+	maxCallers = 2048
+	// maxCallerBytes holds a namespace, three label values and an object's name.
+	maxCallerBytes = 512
+	// burst is how soon a request follows another of the same sync, as when an
+	// HPA has two targets for one metric.
+	burst = 250 * time.Millisecond
+	// A caller is expected a thirtieth of its period early: 0.5 s for an HPA.
+	earliness = 30
+)
 
-// recent is a bounded set of the values that were asked for within memory.
-type recent struct {
-	limit int
-	asked map[string]*time.Time
-	// overflowed is when a value last found no room.
+// caller stands for the requests of one workload, as its pods come and go.
+type caller struct {
+	// pinned holds the request's values, each followed by the separator.
+	pinned string
+	object stem
+}
+
+func (s shape) caller() (c caller, ok bool) {
+	c.object = stemOf(s.names)
+	ok = utf8.ValidString(c.object.text)
+	for _, value := range s.values {
+		c.pinned += value + separator
+		ok = ok && utf8.ValidString(value)
+	}
+	return c, ok && len(c.pinned)+len(c.object.text) <= maxCallerBytes
+}
+
+// rhythm is when a caller asks. A gap is zero until it is known.
+type rhythm struct {
+	last time.Time
+	gaps [2]time.Duration
+}
+
+func (r *rhythm) beat(now time.Time) {
+	if gap := now.Sub(r.last); gap >= burst {
+		r.last, r.gaps = now, [2]time.Duration{gap, r.gaps[0]}
+	}
+}
+
+// due reports whether the caller is asking now, or may within the horizon.
+func (r *rhythm) due(now time.Time, horizon time.Duration) bool {
+	rested, period := now.Sub(r.last), min(r.gaps[0], r.gaps[1])
+	return rested < burst || rested+horizon >= period-period/earliness
+}
+
+// demand is who has asked within memory, and when.
+type demand struct {
+	callers map[caller]*rhythm
+	// overflowed is when a caller last found no room.
 	overflowed time.Time
-	// swept is when old values were last dropped.
+	// swept is when old callers were last dropped.
 	swept time.Time
 }
 
-func (r *recent) add(now time.Time, values ...string) {
-	if now.Sub(r.swept) > time.Second {
-		r.sweep(now)
+// add records a request, and reports whether its caller had asked before.
+func (d *demand) add(now time.Time, c caller) (known bool) {
+	if now.Sub(d.swept) > time.Second {
+		maps.DeleteFunc(d.callers, func(_ caller, r *rhythm) bool { return now.Sub(r.last) > memory })
+		d.swept = now
 	}
-	for _, value := range values {
-		switch at := r.asked[value]; {
-		case at != nil:
-			*at = now
-		case len(r.asked) >= r.limit:
-			r.overflowed = now
-			return
-		default:
-			// A clone, since the value may be a slice of a long request.
-			r.asked[strings.Clone(value)] = new(now)
+	r, known := d.callers[c]
+	switch {
+	case known:
+		r.beat(now)
+	case len(d.callers) >= maxCallers:
+		d.overflowed = now
+	default:
+		c.object.text = strings.Clone(c.object.text) // It may be a slice of a long request.
+		d.callers[c] = &rhythm{last: now}
+	}
+	return known
+}
+
+// reaches covers the callers that are due within the horizon. It has an element
+// for each pinned key, then one for the object.
+func (d *demand) reaches(now time.Time, horizon time.Duration, pinned int) []reach {
+	reaches := make([]reach, pinned+1)
+	if now.Sub(d.overflowed) <= memory {
+		return reaches
+	}
+	for c, r := range d.callers {
+		if !r.due(now, horizon) {
+			continue
 		}
+		for i, value := range strings.Split(c.pinned, separator)[:pinned] {
+			reaches[i] = append(reaches[i], stem{text: value})
+		}
+		reaches[pinned] = append(reaches[pinned], c.object)
 	}
-}
-
-func (r *recent) sweep(now time.Time) {
-	if r.asked == nil {
-		r.asked = map[string]*time.Time{}
+	for i := range reaches {
+		reaches[i] = reaches[i].tidy()
 	}
-	maps.DeleteFunc(r.asked, func(_ string, at *time.Time) bool { return now.Sub(*at) > memory })
-	r.swept = now
-}
-
-func (r *recent) full() bool { return len(r.asked) >= r.limit }
-
-// values returns the sorted values, or nil if there are too many to know.
-func (r *recent) values(now time.Time) []string {
-	if now.Sub(r.overflowed) <= memory {
-		return nil
-	}
-	return slices.Sorted(maps.Keys(r.asked))
-}
-
-// reach is the sorted values of one key that a wide query matches. Nil is all.
-type reach []string
-
-func (r reach) covers(values ...string) bool {
-	return r == nil || !slices.ContainsFunc(values, func(value string) bool {
-		_, found := slices.BinarySearch(r, value)
-		return !found
-	})
-}
-
-func (r reach) bytes() (total int) {
-	for _, value := range r {
-		total += len(value) + len("|")
-	}
-	return total
+	return reaches
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,9 +21,10 @@ const (
 	// wide query reads everyone's series at each refresh, which for fewer costs
 	// the backend more than their own queries do.
 	crowd = 5
-	// maxValues of one key are remembered. More would not fit in a query.
-	maxValues = 256
-	maxPools  = 1024
+	// If one caller in so many comes before it is due, their own queries cost
+	// about what it saves to leave out those who rest.
+	offBeatShare = 20
+	maxPools     = 1024
 	// maxShapeBytes keeps requests with enormous selectors out of the pools.
 	maxShapeBytes = 4 << 10
 	// shortReach, in bytes, is not what makes a wide query long.
@@ -47,11 +47,19 @@ type pool struct {
 	// used is guarded by the Reader's mutex.
 	used time.Time
 
-	mu      sync.Mutex
-	callers recent
-	// demand has an element for each pinned key, then one for the object.
-	demand  []recent
-	splitAt time.Time
+	mu     sync.Mutex
+	demand demand
+	// early counts the known callers that the latest wide query left out.
+	early              int
+	splitAt, offBeatAt time.Time
+}
+
+// standing is what a request finds when it joins a pool.
+type standing struct {
+	// known says that its caller has asked before.
+	known bool
+	// offBeat says that the callers have lately not kept to their rhythms.
+	crowded, split, offBeat bool
 }
 
 // readShared answers from a wide query, unless the request has to send its own.
@@ -62,32 +70,45 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 	}
 	for _, scope := range ask.scopes() {
 		shape := ask.shape(scope)
+		caller, ok := shape.caller()
 		p := r.pool(source, shape)
-		if p == nil {
+		if !ok || p == nil {
 			break
 		}
-		crowded, split := p.join(r.now(), shape)
-		if !crowded && (!long || len(ask.Names) <= fewNames) {
+		found := p.join(r.now(), caller)
+		if !found.crowded && (!long || len(ask.Names) <= fewNames) {
 			break
 		}
-		if _, refusal := p.wide(); split || refusal != nil {
+		if _, refusal := p.wide(); found.split || refusal != nil {
 			continue
 		}
-		wide, err := r.results.get(ctx, cacheKey{source: source, pool: p}, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
-			return p.fetch(ctx, r.now)
-		})
+		wide, err := r.readWide(ctx, p, ask, found.offBeat)
 		switch {
 		case err == nil && wide.index.covers(shape):
 			return wide.index.narrow(wide.Answer, shape), true, nil
 		case err == nil:
-			// The next wide query covers this newcomer. Sending it now would
-			// make every new pod cost a reading of the whole fleet.
+			// Another wide query would make each newcomer cost a reading of the fleet.
+			if found.known {
+				p.cameEarly(r.now())
+			}
 			return Answer{}, false, nil
 		case !narrowerMayWork(err):
 			return Answer{}, true, discreet(failure.From(err))
 		}
 	}
 	return Answer{}, false, nil
+}
+
+// readWide reads for the callers that will ask while the result is fresh or, if
+// they are off their beat, for all.
+func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, offBeat bool) (*result, error) {
+	key := cacheKey{source: p.source, pool: p, horizon: r.freshness}
+	if offBeat {
+		key.horizon = max(r.freshness, memory)
+	}
+	return r.results.get(ctx, key, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
+		return p.fetch(ctx, r.now, key.horizon)
+	})
 }
 
 // narrowerMayWork reports whether err may be due to other requests' series,
@@ -149,37 +170,40 @@ func (r *Reader) makeRoom(now time.Time) {
 
 func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
 	return &pool{
-		source:  source,
-		keys:    keys,
-		wide:    sync.OnceValues(func() (*promql.Wide, error) { return source.widen(common, keys) }),
-		callers: recent{limit: crowd},
-		demand:  slices.Repeat([]recent{{limit: maxValues}}, len(keys.Pinned)+1),
+		source: source,
+		keys:   keys,
+		wide:   sync.OnceValues(func() (*promql.Wide, error) { return source.widen(common, keys) }),
+		demand: demand{callers: map[caller]*rhythm{}},
 	}
 }
 
 // join records a request's demand.
-func (p *pool) join(now time.Time, shape shape) (crowded, split bool) {
-	caller := strings.Join(shape.values, separator)
-	if len(shape.names) > 0 {
-		caller += separator + shape.names[0]
-	}
+func (p *pool) join(now time.Time, c caller) standing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.callers.add(now, caller)
-	for i, value := range shape.values {
-		p.demand[i].add(now, value)
+	known := p.demand.add(now, c)
+	return standing{
+		known: known, crowded: len(p.demand.callers) >= crowd,
+		split: now.Sub(p.splitAt) < splitFor, offBeat: now.Sub(p.offBeatAt) < memory,
 	}
-	p.demand[len(shape.values)].add(now, shape.names...)
-	return p.callers.full(), now.Sub(p.splitAt) < splitFor
 }
 
-// fetch runs the wide query for the recent demand.
-func (p *pool) fetch(ctx context.Context, now func() time.Time) (*result, error) {
+func (p *pool) cameEarly(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.early++; p.early >= max(crowd, len(p.demand.callers)/offBeatShare) {
+		p.offBeatAt = now
+	}
+}
+
+// fetch runs the wide query for the callers that are due within the horizon.
+func (p *pool) fetch(ctx context.Context, now func() time.Time, horizon time.Duration) (*result, error) {
 	wide, err := p.wide()
 	if err != nil {
 		return nil, err
 	}
-	query, reaches := p.query(wide, now())
+	reaches := p.plan(now(), horizon)
+	query := p.query(wide, reaches)
 	answer, err := p.source.run(ctx, query)
 	if err != nil {
 		// After a timeout those waiting have no time left to try again, but
@@ -202,35 +226,35 @@ func (p *pool) split(now time.Time) {
 	p.splitAt = now
 }
 
-// query matches the recent values of each key. While that is too long, it stops
-// matching on the key that takes the most room.
-func (p *pool) query(wide *promql.Wide, now time.Time) (string, []reach) {
-	reaches := p.reaches(now)
+func (p *pool) plan(now time.Time, horizon time.Duration) []reach {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.early = 0
+	return p.demand.reaches(now, horizon, len(p.keys.Pinned))
+}
+
+// query matches the reaches. While that is too long, it shortens in place the
+// one that takes the most room.
+func (p *pool) query(wide *promql.Wide, reaches []reach) string {
 	names := append(slices.Clip(p.keys.Pinned), p.keys.Object)
 	for {
-		var matchers []*labels.Matcher
 		longest := 0
-		for i, values := range reaches {
-			if values != nil {
-				matchers = append(matchers, oneOf(names[i], values...))
-			}
-			if values.bytes() > reaches[longest].bytes() {
+		for i := range reaches {
+			if reaches[i].bytes() > reaches[longest].bytes() {
 				longest = i
 			}
 		}
-		if query := wide.With(matchers...); p.source.fits(query) || reaches[longest].bytes() <= shortReach {
-			return query, reaches
+		if size := reaches[longest].bytes(); size <= maxQueryBytes {
+			var matchers []*labels.Matcher
+			for i, r := range reaches {
+				if r != nil {
+					matchers = append(matchers, r.matcher(names[i]))
+				}
+			}
+			if query := wide.With(matchers...); size <= shortReach || p.source.fits(query) {
+				return query
+			}
 		}
-		reaches[longest] = nil
+		reaches[longest] = reaches[longest].shortened()
 	}
-}
-
-func (p *pool) reaches(now time.Time) []reach {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	reaches := make([]reach, len(p.demand))
-	for i := range p.demand {
-		reaches[i] = p.demand[i].values(now)
-	}
-	return reaches
 }

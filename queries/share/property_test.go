@@ -40,7 +40,7 @@ func randomAsks(source random.Source) []Ask {
 	for i := range asks {
 		ask := pods(source.Pick(source.Pick(random.Namespaces...), source.Pick(random.Namespaces...), source.Pick("shop", "empty", "void")))
 		if !external {
-			ask.Names = append(source.Some(random.Pods[:3]...), source.Some("gone")...)
+			ask.Names = append(source.Some(random.Pods[:3]...), source.Some(source.Pick("gone", "web-gone"))...)
 			if len(ask.Names) == 0 {
 				ask.Names = []string{"db"}
 			}
@@ -79,11 +79,21 @@ func TestSharedAnswerEqualsTheNarrowOne(t *testing.T) {
 			source.MaxAge = 2 * time.Minute
 		}
 		reader, advance := newReader()
-		for _, ask := range asks {
-			_, _ = reader.Read(t.Context(), source, ask) // Only to make the demand known.
+		// Half the fleets have a rhythm, so that a query reaches only some of them.
+		rounds, pace := 1, time.Duration(0)
+		if generate.IntN(2) == 0 {
+			rounds, pace = 3, time.Second
 		}
-		advance(freshness)
+		for _, ask := range slices.Repeat(asks, rounds) {
+			for _, scope := range ask.scopes() {
+				shape := ask.shape(scope)
+				caller, _ := shape.caller()
+				reader.pool(source, shape).join(reader.now(), caller)
+			}
+			advance(pace)
+		}
 		for _, ask := range asks {
+			advance(pace)
 			got, shared, gotErr := reader.readShared(t.Context(), source, ask, true)
 			if !shared {
 				continue

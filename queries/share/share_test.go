@@ -76,7 +76,8 @@ func TestWideningFollowsRecentDemand(t *testing.T) {
 	reader, advance := newReader()
 	steadyQuery := func(asks []Ask) string {
 		for range 2 * memory / (15 * time.Second) {
-			round(t, reader, advance, source, asks)
+			round(t, reader, func(time.Duration) {}, source, asks)
+			advance(15 * time.Second)
 		}
 		queries := backend.asked()
 		return queries[len(queries)-1]
@@ -199,10 +200,8 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 	if pools, results := len(reader.pools), len(reader.results.entries); pools > maxPools || results > 100 {
 		t.Errorf("got %d pools and %d results", pools, results)
 	}
-	for _, demand := range reader.pool(source, ask.shape(acrossNamespaces)).demand {
-		if len(demand.asked) != maxValues {
-			t.Errorf("%d values of a key are remembered, want %d", len(demand.asked), maxValues)
-		}
+	if got := len(reader.pool(source, ask.shape(acrossNamespaces)).demand.callers); got != maxCallers {
+		t.Errorf("%d callers are remembered, want %d", got, maxCallers)
 	}
 }
 

@@ -1,0 +1,128 @@
+package share
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"trimtab.dev/trimtab/queries/internal/random"
+	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/test/sandbox/promserver"
+)
+
+// metered counts the series that its backend returns.
+type metered struct {
+	*referee
+	series int
+}
+
+func (m *metered) Query(ctx context.Context, text string) (prometheus.Answer, error) {
+	answer, err := m.referee.Query(ctx, text)
+	m.series += len(answer.Samples)
+	return answer, err
+}
+
+// hpas are Deployments of two pods that ask in an order of no meaning, and have
+// done so for long enough to be predicted.
+type hpas struct {
+	asks    []Ask
+	backend *metered
+	source  *Source
+	reader  *Reader
+	advance func(time.Duration)
+}
+
+func newHPAs(t *testing.T, size int) hpas {
+	t.Helper()
+	var (
+		h        hpas
+		samples  []promserver.Sample
+		generate = random.New(1)
+	)
+	for _, i := range generate.Perm(size) {
+		set := fmt.Sprintf("app-%04d-%08x-", i, generate.Uint32())
+		ask := pods(fmt.Sprint("team-", i/20), set+"a", set+"b")
+		for _, name := range ask.Names {
+			samples = append(samples, gauge(fmt.Sprintf("load{namespace=%q,pod=%q}", ask.Namespace, name), 1))
+		}
+		h.asks = append(h.asks, ask)
+	}
+	h.backend = &metered{referee: newReferee(t, samples...)}
+	h.source = template(h.backend, perPod)
+	h.reader, h.advance = newReader()
+	for range 3 {
+		h.sync(t, h.asks, 15*time.Second)
+	}
+	return h
+}
+
+// sync spreads the requests over a period, and returns what they cost.
+func (h hpas) sync(t *testing.T, asks []Ask, period time.Duration) (queries, series int) {
+	t.Helper()
+	h.backend.asked()
+	h.backend.series = 0
+	for _, ask := range asks {
+		if got := mustRead(t, h.reader, h.source, ask).Samples; len(got) != len(ask.Names) {
+			t.Fatalf("%s: got %v", ask.Names, got)
+		}
+		h.advance(period / time.Duration(len(asks)))
+	}
+	return len(h.backend.asked()), h.backend.series
+}
+
+func TestASharedQueryReadsOnlyThoseWhoAreDue(t *testing.T) {
+	h := newHPAs(t, 1000)
+	h.backend.maxBytes = maxQueryBytes
+	var twice []Ask
+	for _, ask := range h.asks {
+		twice = append(twice, ask, ask)
+	}
+	for _, test := range []struct {
+		name   string
+		asks   []Ask
+		period time.Duration
+	}{
+		{"on time", h.asks, 15 * time.Second},
+		{"a little early", h.asks, 14700 * time.Millisecond},
+		{"twice in each sync", twice, 15 * time.Second},
+		{"and twice again", twice, 15 * time.Second},
+	} {
+		if queries, series := h.sync(t, test.asks, test.period); queries > 3 || series > 2000*1.2 {
+			t.Errorf("%s: %d queries read %d series for 2,000 pods", test.name, queries, series)
+		}
+	}
+}
+
+func TestCallersOffTheirBeatAreReadTogether(t *testing.T) {
+	h := newHPAs(t, 400)
+	restarted := slices.Clone(h.asks)
+	slices.Reverse(restarted)
+	if queries, _ := h.sync(t, restarted, time.Second); queries > 400/10 {
+		t.Errorf("a restart of the HPA controller took %d queries", queries)
+	}
+	var series int
+	for range 2 + memory/(15*time.Second) {
+		_, series = h.sync(t, h.asks, 15*time.Second)
+	}
+	if series > 800*1.2 {
+		t.Errorf("back in step, %d series are read for 800 pods", series)
+	}
+}
+
+func TestTheNextPodOfAWorkloadIsAlreadyCovered(t *testing.T) {
+	h := newHPAs(t, 30)
+	var grown []Ask
+	for _, ask := range h.asks {
+		name := ask.Names[0] + "nother"
+		if err := h.backend.Append(gauge(fmt.Sprintf("load{namespace=%q,pod=%q}", ask.Namespace, name), 1)); err != nil {
+			t.Fatal(err)
+		}
+		grown = append(grown, pods(ask.Namespace, append(ask.Names, name)...))
+	}
+	h.sync(t, h.asks, 15*time.Second)
+	if queries, _ := h.sync(t, grown, 15*time.Second); queries != 3 {
+		t.Errorf("got %d queries, want 3", queries)
+	}
+}

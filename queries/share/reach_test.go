@@ -1,0 +1,65 @@
+package share
+
+import (
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"trimtab.dev/trimtab/queries/internal/random"
+)
+
+func TestStemOf(t *testing.T) {
+	for _, test := range []struct {
+		names []string
+		want  stem
+	}{
+		{[]string{"web-7d9f-abc"}, stem{text: "web-7d9f-abc"}},
+		{[]string{"web-7d9f-abc", "web-7d9f-abd"}, stem{text: "web-7d9f-", open: true}},
+		{[]string{"web-7d9f-abc", "web-7c11-xyz"}, stem{text: "web-", open: true}},
+		{[]string{"node1", "node2"}, stem{text: "node", open: true}},
+		{[]string{"aé", "aè"}, stem{text: "a", open: true}},
+		{[]string{"web", "db"}, stem{open: true}},
+	} {
+		if got := stemOf(test.names); got != test.want {
+			t.Errorf("%q: got %+v, want %+v", test.names, got, test.want)
+		}
+	}
+}
+
+func TestAReachCoversWhatItsMatcherSelects(t *testing.T) {
+	for seed := range *rules {
+		generate := random.New(seed)
+		word := func() (text string) {
+			for range generate.IntN(5) {
+				text += generate.Pick("a", "a", "b", "-", ".", "|", "é", "è", "\n")
+			}
+			return text
+		}
+		var (
+			r     reach
+			asked []string
+		)
+		for range 1 + generate.IntN(6) {
+			common := "a" + word()
+			names := []string{common + word(), common + word()}[:1+generate.IntN(2)]
+			r, asked = append(r, stemOf(names)), append(asked, names...)
+		}
+		for r = r.tidy(); r != nil; r = r.shortened() {
+			matcher := r.matcher("pod")
+			selects := func(value string) bool { return value == matcher.Value }
+			if matcher.Type == labels.MatchRegexp {
+				selects = regexp.MustCompile("^(?:" + matcher.Value + ")$").MatchString // As Prometheus 2 reads it.
+			}
+			for i, value := range append(slices.Clip(asked), word(), "a"+word(), asked[0]+word()) {
+				if r.covers(value) != selects(value) {
+					t.Fatalf("seed %d: %s covers %q: %t", seed, matcher, value, r.covers(value))
+				}
+				if i < len(asked) && !r.covers(value) && !slices.Contains([]rune(value), '\n') {
+					t.Fatalf("seed %d: %s leaves out %q, which was asked for", seed, matcher, value)
+				}
+			}
+		}
+	}
+}
