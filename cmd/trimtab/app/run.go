@@ -8,9 +8,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"trimtab.dev/trimtab/adapter"
 	"trimtab.dev/trimtab/adapter/teams"
+	"trimtab.dev/trimtab/cmd/trimtab/app/internal/identity"
 	"trimtab.dev/trimtab/cmd/trimtab/app/internal/registration"
 	"trimtab.dev/trimtab/queries"
 	"trimtab.dev/trimtab/queries/catalog"
@@ -81,6 +83,8 @@ func (o *options) server(ctx context.Context, cluster *rest.Config, metrics *ada
 		return nil, err
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
+	callers := &config.GenericConfig.Authentication
+	callers.Authenticator = identity.Remember(callers.Authenticator, callers.RequestHeaderConfig, clock.RealClock{})
 	config.GenericConfig.BuildHandlerChainFunc = func(apis http.Handler, c *genericapiserver.Config) http.Handler {
 		return genericapiserver.DefaultBuildHandlerChain(adapter.Explaining(apis), c)
 	}
