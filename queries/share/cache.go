@@ -15,6 +15,7 @@ const (
 	maxCacheBytes = 128 << 20
 	entryBytes    = 2 << 10
 	sampleBytes   = 400
+	rowBytes      = 64
 	labelBytes    = 32
 )
 
@@ -23,8 +24,8 @@ type cacheKey struct {
 	source *Source
 	query  string
 	pool   *pool
-	// horizon is how far ahead a wide query looks for callers.
-	horizon time.Duration
+	// everything marks the wide query that is not narrowed to any callers.
+	everything bool
 }
 
 // result is the outcome of a query. A wide query's samples are in its index.

@@ -2,6 +2,7 @@ package share
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -24,19 +25,15 @@ const (
 
 // caller stands for the requests of one workload, as its pods come and go.
 type caller struct {
-	// pinned holds the request's values, each followed by the separator.
 	pinned string
 	object stem
 }
 
+// caller is not ok if it could not be remembered, or printed in a query.
 func (s shape) caller() (c caller, ok bool) {
-	c.object = stemOf(s.names)
-	ok = utf8.ValidString(c.object.text)
-	for _, value := range s.values {
-		c.pinned += value + separator
-		ok = ok && utf8.ValidString(value)
-	}
-	return c, ok && len(c.pinned)+len(c.object.text) <= maxCallerBytes
+	c = caller{pinned: s.pinned(), object: stemOf(s.names)}
+	invalid := func(text string) bool { return !utf8.ValidString(text) }
+	return c, len(c.pinned)+len(c.object.text) <= maxCallerBytes && !invalid(c.object.text) && !slices.ContainsFunc(s.values, invalid)
 }
 
 // rhythm is when a caller asks. A gap is zero until it is known.
@@ -60,38 +57,32 @@ func (r *rhythm) due(now time.Time, horizon time.Duration) bool {
 // demand is who has asked within memory, and when.
 type demand struct {
 	callers map[caller]*rhythm
-	// overflowed is when a caller last found no room.
-	overflowed time.Time
 	// swept is when old callers were last dropped.
 	swept time.Time
 }
 
-// add records a request, and reports whether its caller had asked before.
-func (d *demand) add(now time.Time, c caller) (known bool) {
+// add records a request, unless there is no room for its caller.
+func (d *demand) add(now time.Time, c caller) (ok bool) {
 	if now.Sub(d.swept) > time.Second {
 		maps.DeleteFunc(d.callers, func(_ caller, r *rhythm) bool { return now.Sub(r.last) > memory })
 		d.swept = now
 	}
-	r, known := d.callers[c]
-	switch {
-	case known:
+	switch r := d.callers[c]; {
+	case r != nil:
 		r.beat(now)
 	case len(d.callers) >= maxCallers:
-		d.overflowed = now
+		return false
 	default:
 		c.object.text = strings.Clone(c.object.text) // It may be a slice of a long request.
 		d.callers[c] = &rhythm{last: now}
 	}
-	return known
+	return true
 }
 
 // reaches covers the callers that are due within the horizon. It has an element
 // for each pinned key, then one for the object.
 func (d *demand) reaches(now time.Time, horizon time.Duration, pinned int) []reach {
 	reaches := make([]reach, pinned+1)
-	if now.Sub(d.overflowed) <= memory {
-		return reaches
-	}
 	for c, r := range d.callers {
 		if !r.due(now, horizon) {
 			continue

@@ -72,7 +72,7 @@ func (h hpas) sync(t *testing.T, asks []Ask, period time.Duration) (queries, ser
 	return len(h.backend.asked()), h.backend.series
 }
 
-func TestASharedQueryReadsOnlyThoseWhoAreDue(t *testing.T) {
+func TestAFleetCostsOneQueryPerFreshnessForThoseWhoAreDue(t *testing.T) {
 	h := newHPAs(t, 1000)
 	h.backend.maxBytes = maxQueryBytes
 	var twice []Ask
@@ -95,19 +95,24 @@ func TestASharedQueryReadsOnlyThoseWhoAreDue(t *testing.T) {
 	}
 }
 
-func TestCallersOffTheirBeatAreReadTogether(t *testing.T) {
-	h := newHPAs(t, 400)
-	restarted := slices.Clone(h.asks)
-	slices.Reverse(restarted)
-	if queries, _ := h.sync(t, restarted, time.Second); queries > 400/10 {
-		t.Errorf("a restart of the HPA controller took %d queries", queries)
-	}
-	var series int
-	for range 2 + memory/(15*time.Second) {
-		_, series = h.sync(t, h.asks, 15*time.Second)
-	}
-	if series > 800*1.2 {
-		t.Errorf("back in step, %d series are read for 800 pods", series)
+func TestARestartOfEitherSideIsNoFloodOfQueries(t *testing.T) {
+	const size = 600
+	h := newHPAs(t, size)
+	slices.Reverse(h.asks)
+	for _, side := range []string{"the HPA controller", "Trimtab"} {
+		if side == "Trimtab" {
+			h.reader, h.advance = newReader()
+		}
+		if queries, _ := h.sync(t, h.asks, time.Second); queries > maxMisses*1.5 {
+			t.Errorf("a restart of %s took %d queries", side, queries)
+		}
+		var queries, series int
+		for range 4 {
+			queries, series = h.sync(t, h.asks, 15*time.Second)
+		}
+		if queries > 3 || series > 2*size*1.2 {
+			t.Errorf("a minute after a restart of %s, %d queries read %d series for %d pods", side, queries, series, 2*size)
+		}
 	}
 }
 

@@ -1,7 +1,8 @@
 package share
 
 import (
-	"maps"
+	"slices"
+	"strings"
 
 	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/queries/promql"
@@ -15,31 +16,11 @@ const separator = "\xff"
 type index struct {
 	// reaches has an element for each pinned key, then one for the object.
 	reaches      []reach
-	fresh, stale map[string][]prometheus.Sample
+	fresh, stale table
 }
 
 func newIndex(answer Answer, keys promql.Keys, added []string, reaches []reach) *index {
-	return &index{reaches: reaches, fresh: byKeys(answer.Samples, keys, added), stale: byKeys(answer.Stale, keys, added)}
-}
-
-func byKeys(samples []prometheus.Sample, keys promql.Keys, added []string) map[string][]prometheus.Sample {
-	grouped := make(map[string][]prometheus.Sample, len(samples))
-	var key []byte
-	for _, sample := range samples {
-		key = key[:0]
-		for _, label := range keys.Pinned {
-			key = append(append(key, sample.Labels[label]...), separator...)
-		}
-		key = append(key, sample.Labels[keys.Object]...)
-		if len(added) > 0 {
-			sample.Labels = maps.Clone(sample.Labels)
-			for _, label := range added {
-				delete(sample.Labels, label)
-			}
-		}
-		grouped[string(key)] = append(grouped[string(key)], sample)
-	}
-	return grouped
+	return &index{reaches: reaches, fresh: newTable(answer.Samples, keys, added), stale: newTable(answer.Stale, keys, added)}
 }
 
 func (x *index) covers(request shape) bool {
@@ -53,19 +34,69 @@ func (x *index) covers(request shape) bool {
 
 // narrow adds a request's samples to an answer that has none.
 func (x *index) narrow(answer Answer, request shape) Answer {
-	prefix := make([]byte, 0, 256)
-	for _, value := range request.values {
-		prefix = append(append(prefix, value...), separator...)
+	names, pinned := request.names, request.pinned()
+	if len(names) == 0 {
+		names = []string{""}
 	}
-	if len(request.names) == 0 {
-		answer.Samples, answer.Stale = x.fresh[string(prefix)], x.stale[string(prefix)]
-		return answer
-	}
-	answer.Samples = make([]prometheus.Sample, 0, len(request.names))
-	for _, name := range request.names {
-		key := append(prefix, name...) //nolint:gocritic // Each key reuses the room behind the prefix.
-		answer.Samples = append(answer.Samples, x.fresh[string(key)]...)
-		answer.Stale = append(answer.Stale, x.stale[string(key)]...)
+	for _, name := range names {
+		answer.Samples = x.fresh.find(answer.Samples, pinned+name)
+		answer.Stale = x.stale.find(answer.Stale, pinned+name)
 	}
 	return answer
+}
+
+// table is sorted by key. It takes a third of the room of samples with maps.
+type table []row
+
+type row struct {
+	key       string
+	labels    []label
+	value     float64
+	histogram bool
+}
+
+type label struct{ name, value string }
+
+// newTable leaves out the labels that were added to tell requests apart.
+func newTable(samples []prometheus.Sample, keys promql.Keys, added []string) table {
+	rows := make(table, len(samples))
+	var key []byte
+	for i, sample := range samples {
+		key = key[:0]
+		for _, name := range keys.Pinned {
+			key = append(append(key, sample.Labels[name]...), separator...)
+		}
+		rows[i] = row{key: string(key) + sample.Labels[keys.Object], value: sample.Value, histogram: sample.Histogram}
+		for name, value := range sample.Labels {
+			if !slices.Contains(added, name) {
+				rows[i].labels = append(rows[i].labels, label{name, value})
+			}
+		}
+	}
+	// Stable, to keep the order of a query such as sort().
+	slices.SortStableFunc(rows, func(a, b row) int { return strings.Compare(a.key, b.key) })
+	return rows
+}
+
+// find appends the samples that have the key.
+func (t table) find(samples []prometheus.Sample, key string) []prometheus.Sample {
+	i, _ := slices.BinarySearchFunc(t, key, func(r row, key string) int { return strings.Compare(r.key, key) })
+	for ; i < len(t) && t[i].key == key; i++ {
+		labels := make(map[string]string, len(t[i].labels))
+		for _, l := range t[i].labels {
+			labels[l.name] = l.value
+		}
+		samples = append(samples, prometheus.Sample{Labels: labels, Value: t[i].value, Histogram: t[i].histogram})
+	}
+	return samples
+}
+
+func (t table) bytes() (total int) {
+	for _, r := range t {
+		total += rowBytes + len(r.key)
+		for _, l := range r.labels {
+			total += labelBytes + len(l.value)
+		}
+	}
+	return total
 }

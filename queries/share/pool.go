@@ -21,10 +21,13 @@ const (
 	// wide query reads everyone's series at each refresh, which for fewer costs
 	// the backend more than their own queries do.
 	crowd = 5
-	// If one caller in so many comes before it is due, their own queries cost
-	// about what it saves to leave out those who rest.
-	offBeatShare = 20
-	maxPools     = 1024
+	// maxMisses is how many requests one wide result may fail to cover. Their
+	// own queries then cost about as much as reading a thousand workloads.
+	maxMisses = 100
+	// lostFor is how long a pool reads everything after it has lost track of its
+	// callers: enough for each to ask again.
+	lostFor  = memory / 2
+	maxPools = 1024
 	// maxShapeBytes keeps requests with enormous selectors out of the pools.
 	maxShapeBytes = 4 << 10
 	// shortReach, in bytes, is not what makes a wide query long.
@@ -49,18 +52,13 @@ type pool struct {
 
 	mu     sync.Mutex
 	demand demand
-	// early counts the known callers that the latest wide query left out.
-	early              int
-	splitAt, offBeatAt time.Time
+	// misses counts the requests that the latest wide query did not cover.
+	misses          int
+	splitAt, lostAt time.Time
 }
 
-// standing is what a request finds when it joins a pool.
-type standing struct {
-	// known says that its caller has asked before.
-	known bool
-	// offBeat says that the callers have lately not kept to their rhythms.
-	crowded, split, offBeat bool
-}
+// standing is the state in which a request finds a pool.
+type standing struct{ crowded, split, lost bool }
 
 // readShared answers from a wide query, unless the request has to send its own.
 // A long request needs no company: one query without its names beats batches.
@@ -82,15 +80,15 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 		if _, refusal := p.wide(); found.split || refusal != nil {
 			continue
 		}
-		wide, err := r.readWide(ctx, p, ask, found.offBeat)
+		wide, err := r.readWide(ctx, p, ask, found.lost)
+		if err == nil && !wide.index.covers(shape) && p.miss(r.now()) {
+			wide, err = r.readWide(ctx, p, ask, true)
+		}
 		switch {
 		case err == nil && wide.index.covers(shape):
 			return wide.index.narrow(wide.Answer, shape), true, nil
 		case err == nil:
 			// Another wide query would make each newcomer cost a reading of the fleet.
-			if found.known {
-				p.cameEarly(r.now())
-			}
 			return Answer{}, false, nil
 		case !narrowerMayWork(err):
 			return Answer{}, true, discreet(failure.From(err))
@@ -99,15 +97,15 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 	return Answer{}, false, nil
 }
 
-// readWide reads for the callers that will ask while the result is fresh or, if
-// they are off their beat, for all.
-func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, offBeat bool) (*result, error) {
-	key := cacheKey{source: p.source, pool: p, horizon: r.freshness}
-	if offBeat {
-		key.horizon = max(r.freshness, memory)
-	}
+// readWide reads everything, or for the callers that will ask while the result is fresh.
+func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, everything bool) (*result, error) {
+	key := cacheKey{source: p.source, pool: p, everything: everything}
 	return r.results.get(ctx, key, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
-		return p.fetch(ctx, r.now, key.horizon)
+		reaches := make([]reach, len(p.keys.Pinned)+1)
+		if !everything {
+			reaches = p.plan(r.now(), r.freshness)
+		}
+		return p.fetch(ctx, r.now, reaches)
 	})
 }
 
@@ -181,28 +179,36 @@ func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
 func (p *pool) join(now time.Time, c caller) standing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	known := p.demand.add(now, c)
-	return standing{
-		known: known, crowded: len(p.demand.callers) >= crowd,
-		split: now.Sub(p.splitAt) < splitFor, offBeat: now.Sub(p.offBeatAt) < memory,
+	if !p.demand.add(now, c) {
+		p.lostAt = now
 	}
+	return standing{crowded: len(p.demand.callers) >= crowd, split: now.Sub(p.splitAt) < splitFor, lost: now.Sub(p.lostAt) < lostFor}
 }
 
-func (p *pool) cameEarly(now time.Time) {
+// miss notes a request that was not foreseen, and reports whether so many were
+// that the pool has lost track, as it does when either side has just started.
+func (p *pool) miss(now time.Time) (lost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.early++; p.early >= max(crowd, len(p.demand.callers)/offBeatShare) {
-		p.offBeatAt = now
+	if p.misses++; p.misses > maxMisses {
+		p.lostAt = now
 	}
+	return p.misses > maxMisses
 }
 
-// fetch runs the wide query for the callers that are due within the horizon.
-func (p *pool) fetch(ctx context.Context, now func() time.Time, horizon time.Duration) (*result, error) {
+func (p *pool) plan(now time.Time, horizon time.Duration) []reach {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.misses = 0
+	return p.demand.reaches(now, horizon, len(p.keys.Pinned))
+}
+
+// fetch runs the wide query.
+func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach) (*result, error) {
 	wide, err := p.wide()
 	if err != nil {
 		return nil, err
 	}
-	reaches := p.plan(now(), horizon)
 	query := p.query(wide, reaches)
 	answer, err := p.source.run(ctx, query)
 	if err != nil {
@@ -214,7 +220,8 @@ func (p *pool) fetch(ctx context.Context, now func() time.Time, horizon time.Dur
 		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
 		return nil, err
 	}
-	whole := &result{index: newIndex(answer, p.keys, wide.Added, reaches), bytes: answer.bytes()}
+	whole := &result{index: newIndex(answer, p.keys, wide.Added, reaches)}
+	whole.bytes = whole.index.fresh.bytes() + whole.index.stale.bytes()
 	whole.Time, whole.Partial = answer.Time, discreet(answer.Partial)
 	return whole, nil
 }
@@ -224,13 +231,6 @@ func (p *pool) split(now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.splitAt = now
-}
-
-func (p *pool) plan(now time.Time, horizon time.Duration) []reach {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.early = 0
-	return p.demand.reaches(now, horizon, len(p.keys.Pinned))
 }
 
 // query matches the reaches. While that is too long, it shortens in place the

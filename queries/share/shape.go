@@ -63,6 +63,14 @@ func (s *shape) add(m *labels.Matcher, mayDiffer bool) {
 	s.values = append(s.values, m.Value)
 }
 
+// pinned is the request's values, each followed by the separator.
+func (s shape) pinned() (text string) {
+	for _, value := range s.values {
+		text += value + separator
+	}
+	return text
+}
+
 // id is equal for the requests of one pool.
 func (s shape) id() string {
 	parts := append([]string{s.keys.Object}, s.keys.Pinned...)

@@ -61,14 +61,6 @@ func newSteadyFleet(t *testing.T, namespaces, workloads int) steadyFleet {
 	return f
 }
 
-func TestAFleetCostsOneQueryPerFreshness(t *testing.T) {
-	f := newSteadyFleet(t, 50, 20)
-	round(t, f.reader, f.advance, f.source, f.asks)
-	if got := len(f.backend.asked()); got != 3 {
-		t.Errorf("got %d queries for 15 s, want 3", got)
-	}
-}
-
 func TestWideningFollowsRecentDemand(t *testing.T) {
 	asks, samples := fleet(4, 3)
 	backend := newReferee(t, samples...)
@@ -207,7 +199,7 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 
 func TestAResultTooLargeToKeepIsNotFetchedForEveryRequest(t *testing.T) {
 	f := newSteadyFleet(t, 10, 10)
-	f.reader.results.limit = len(f.asks) * sampleBytes
+	f.reader.results.limit = len(f.asks) * rowBytes
 	round(t, f.reader, f.advance, f.source, f.asks)
 	if got := strings.Count(strings.Join(f.backend.asked(), ""), "namespace=~"); got != 1 {
 		t.Errorf("the whole fleet was read %d times, want 1", got)
