@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -134,7 +135,7 @@ func (s usageStorage) List(ctx context.Context, options *metainternalversion.Lis
 	}
 	if fields := options.FieldSelector; fields != nil && !fields.Empty() {
 		found = slices.DeleteFunc(found, func(o objects.Object) bool {
-			return !fields.Matches(generic.ObjectMetaFieldsSet(&o.ObjectMeta, s.kind.namespaced))
+			return !fields.Matches(generic.ObjectMetaFieldsSet(&metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, s.kind.namespaced))
 		})
 	}
 	groups := byNamespace(found)
@@ -191,7 +192,7 @@ func (s usageStorage) measure(ctx context.Context, found []objects.Object, asEmp
 			m.add(u.cpu.Readings[next], u.memory.Readings[next])
 		}
 		if len(m.containers) > 0 {
-			m.ObjectMeta = metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace, Labels: object.Labels, CreationTimestamp: m.time}
+			m.ObjectMeta = metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace, Labels: maps.Collect(object.Labels.All), CreationTimestamp: m.time}
 			all = append(all, m)
 		}
 	}

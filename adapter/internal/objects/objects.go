@@ -15,14 +15,23 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
+	"trimtab.dev/trimtab/internal/slim"
 	"trimtab.dev/trimtab/queries/failure"
 )
 
 // retryWatch is how long objects are listed live after a watch was refused.
 const retryWatch = time.Minute
 
-// Object holds only a name, a namespace and labels. It is shared: do not change it.
-type Object = *metav1.PartialObjectMetadata
+// Object is all that is kept of an object.
+type Object struct {
+	slim.Meta
+
+	Labels slim.Labels
+}
+
+func objectOf(full *metav1.PartialObjectMetadata) Object {
+	return Object{slim.MetaOf(full), slim.LabelsOf(full.Labels)}
+}
 
 // Set is the objects of one resource that pass a field selector.
 type Set struct {
@@ -92,7 +101,7 @@ func (f *Finder) list(ctx context.Context, set Set, query Query) ([]Object, erro
 	}
 	found := make([]Object, len(list.Items))
 	for i := range list.Items {
-		found[i] = &list.Items[i]
+		found[i] = objectOf(&list.Items[i])
 	}
 	return found, nil
 }

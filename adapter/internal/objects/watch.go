@@ -3,11 +3,9 @@ package objects
 import (
 	"context"
 	"time"
-	"unique"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
@@ -56,8 +54,8 @@ func (w *watch) find(query Query) (found []Object, ok bool) {
 		return nil, false
 	}
 	for _, item := range w.candidates(query) {
-		if object, ok := item.(Object); ok && query.Labels.Matches(labels.Set(object.Labels)) {
-			found = append(found, object)
+		if object, ok := item.(*Object); ok && query.Labels.Matches(object.Labels) {
+			found = append(found, *object)
 		}
 	}
 	return found, true
@@ -95,26 +93,17 @@ func labelKey(namespace, key, value string) string { return namespace + "/" + ke
 
 func labelKeys(item any) ([]string, error) {
 	var keys []string
-	if object, ok := item.(Object); ok {
-		for key, value := range object.Labels {
+	if object, ok := item.(*Object); ok {
+		for key, value := range object.Labels.All {
 			keys = append(keys, labelKey(object.Namespace, key, value))
 		}
 	}
 	return keys, nil
 }
 
-// trim drops annotations and managed fields, which are most of an object's
-// metadata, and shares the strings that the pods of a workload repeat.
 func trim(item any) (any, error) {
-	object, ok := item.(Object)
-	if !ok {
-		return item, nil
+	if full, ok := item.(*metav1.PartialObjectMetadata); ok {
+		return new(objectOf(full)), nil
 	}
-	shared := make(map[string]string, len(object.Labels))
-	for key, value := range object.Labels {
-		shared[unique.Make(key).Value()] = unique.Make(value).Value()
-	}
-	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		Name: object.Name, Namespace: unique.Make(object.Namespace).Value(), ResourceVersion: object.ResourceVersion, Labels: shared,
-	}}, nil
+	return item, nil
 }

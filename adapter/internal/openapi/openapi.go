@@ -27,7 +27,30 @@ func Definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 		}
 		all[name] = definition
 	}
-	return all
+	return withoutUnusedCoreTypes(all)
+}
+
+// withoutUnusedCoreTypes saves 2 MB: the library's definitions hold all of
+// core/v1, for the sake of ObjectReference.
+func withoutUnusedCoreTypes(all map[string]common.OpenAPIDefinition) map[string]common.OpenAPIDefinition {
+	used := map[string]common.OpenAPIDefinition{}
+	var use func(name string)
+	use = func(name string) {
+		definition, defined := all[name]
+		if _, done := used[name]; done || !defined {
+			return
+		}
+		used[name] = definition
+		for _, dependency := range definition.Dependencies {
+			use(dependency)
+		}
+	}
+	for name := range all {
+		if !strings.HasPrefix(name, "io.k8s.api.core.") {
+			use(name)
+		}
+	}
+	return used
 }
 
 // modelName turns the import path by which the generator refers to a type

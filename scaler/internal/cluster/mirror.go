@@ -15,7 +15,7 @@ import (
 
 // mirror is an informer that keeps a trimmed T for each object, under one index.
 // It starts on first use.
-type mirror[T metav1.Object] struct {
+type mirror[T metav1.ObjectMetaAccessor] struct {
 	informer cache.SharedIndexInformer
 	start    func()
 	// watching is false from a failed request until a watch is open again.
@@ -31,7 +31,7 @@ type source[List runtime.Object] interface {
 }
 
 // newMirror mirrors until ctx ends. keys may be nil.
-func newMirror[Full, List runtime.Object, T metav1.Object](ctx context.Context, from source[List], example Full, trim func(Full) T, keys func(T) []string) *mirror[T] {
+func newMirror[Full, List runtime.Object, T metav1.ObjectMetaAccessor](ctx context.Context, from source[List], example Full, trim func(Full) T, keys func(T) []string) *mirror[T] {
 	m := &mirror[T]{}
 	indexers := cache.Indexers{}
 	if keys != nil {
@@ -94,9 +94,4 @@ func (m *mirror[T]) indexed(key string) []T {
 		objects[i] = item.(T)
 	}
 	return objects
-}
-
-// identity is the least that an informer needs of an object.
-func identity(object metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"trimtab.dev/trimtab/internal/slim"
 )
 
 // Neighbours follows the other autoscalers that act on workloads.
@@ -35,7 +37,7 @@ func WatchNeighbours(ctx context.Context, clients *Clients) (*Neighbours, error)
 
 // HPA is a HorizontalPodAutoscaler.
 type HPA struct {
-	metav1.ObjectMeta
+	slim.Meta
 
 	// Desired is the size that it wants or holds, if it has Decided yet.
 	Desired int32
@@ -46,7 +48,7 @@ type HPA struct {
 }
 
 func trimHPA(full *autoscalingv2.HorizontalPodAutoscaler) *HPA {
-	hpa := &HPA{ObjectMeta: identity(full), Desired: full.Status.DesiredReplicas, target: TargetOf(full.Namespace, full.Spec.ScaleTargetRef)}
+	hpa := &HPA{Meta: slim.MetaOf(full), Desired: full.Status.DesiredReplicas, target: TargetOf(full.Namespace, full.Spec.ScaleTargetRef)}
 	for _, condition := range full.Status.Conditions {
 		hpa.Decided = true
 		if condition.Type == autoscalingv2.ScalingActive && condition.Status == corev1.ConditionFalse {
@@ -78,7 +80,7 @@ func (n *Neighbours) HPA(target Target) *HPA {
 
 // VPA is the part of a VerticalPodAutoscaler that says what it changes.
 type VPA struct {
-	metav1.ObjectMeta `json:"-"`
+	slim.Meta `json:"-"`
 
 	Spec struct {
 		TargetRef    autoscalingv2.CrossVersionObjectReference `json:"targetRef"`
@@ -98,7 +100,7 @@ type containerPolicy struct {
 }
 
 func trimVPA(full *unstructured.Unstructured) *VPA {
-	vpa := &VPA{ObjectMeta: identity(full)}
+	vpa := &VPA{Meta: slim.MetaOf(full)}
 	if spec, ok := full.Object["spec"].(map[string]any); ok {
 		// What cannot be read stays empty: the VPA only ever causes a warning.
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &vpa.Spec)

@@ -10,21 +10,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"trimtab.dev/trimtab/internal/slim"
 	"trimtab.dev/trimtab/scaler/decide"
 )
 
 // Pod is what the loop keeps of a pod.
 type Pod struct {
-	metav1.ObjectMeta
+	slim.Meta
 
-	State decide.Pod
+	Labels slim.Labels
+	State  decide.Pod
 	// Unschedulable is the scheduler's message, if no node can take the pod.
 	Unschedulable string
 }
 
 func trimPod(full *corev1.Pod) *Pod {
-	pod := &Pod{ObjectMeta: identity(full), State: decide.PodOf(full)}
-	pod.Labels = full.Labels
+	pod := &Pod{Meta: slim.MetaOf(full), Labels: slim.LabelsOf(full.Labels), State: decide.PodOf(full)}
 	for _, c := range full.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable && full.DeletionTimestamp == nil {
 			pod.Unschedulable = cmp.Or(c.Message, c.Reason)
@@ -44,7 +45,7 @@ func (p *Pod) anchors(yield func(anchor) bool) {
 	if !yield(anchor{namespace: p.Namespace}) {
 		return
 	}
-	for key, value := range p.Labels {
+	for key, value := range p.Labels.All {
 		if !yield(anchor{p.Namespace, key, value}) {
 			return
 		}
@@ -112,7 +113,7 @@ func (s *Selection) Pods() []*Pod {
 	return pods
 }
 
-func (s *Selection) matches(pod *Pod) bool { return s.Selector.Matches(labels.Set(pod.Labels)) }
+func (s *Selection) matches(pod *Pod) bool { return s.Selector.Matches(pod.Labels) }
 
 // Claim says whether the owner acts on these pods. It may be called on nil.
 func (s *Selection) Claim(claimed bool) {

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
+
+	"trimtab.dev/trimtab/internal/slim"
 )
 
 const (
@@ -35,25 +37,25 @@ const (
 type Scales struct {
 	clients       *Clients
 	kinds         *Kinds
-	watch         func(schema.GroupVersionResource) *mirror[*metav1.ObjectMeta]
+	watch         func(schema.GroupVersionResource) *mirror[*slim.Meta]
 	readRate      *rate.Limiter
 	reads, writes *semaphore.Weighted
 
 	mu      sync.Mutex
-	mirrors map[schema.GroupVersionResource]*mirror[*metav1.ObjectMeta]
+	mirrors map[schema.GroupVersionResource]*mirror[*slim.Meta]
 }
 
 // WatchScales follows each kind that it is asked about, until ctx ends.
 func WatchScales(ctx context.Context, clients *Clients, kinds *Kinds) *Scales {
-	trim := func(full *metav1.PartialObjectMetadata) *metav1.ObjectMeta { return new(identity(full)) }
+	trim := func(full *metav1.PartialObjectMetadata) *slim.Meta { return new(slim.MetaOf(full)) }
 	return &Scales{
 		clients:  clients,
 		kinds:    kinds,
 		readRate: rate.NewLimiter(readsPerSecond, readsPerSecond),
 		reads:    semaphore.NewWeighted(concurrentReads),
 		writes:   semaphore.NewWeighted(concurrentWrites),
-		mirrors:  map[schema.GroupVersionResource]*mirror[*metav1.ObjectMeta]{},
-		watch: func(resource schema.GroupVersionResource) *mirror[*metav1.ObjectMeta] {
+		mirrors:  map[schema.GroupVersionResource]*mirror[*slim.Meta]{},
+		watch: func(resource schema.GroupVersionResource) *mirror[*slim.Meta] {
 			return newMirror(ctx, clients.metadata.Resource(resource), &metav1.PartialObjectMetadata{}, trim, nil)
 		},
 	}
