@@ -88,6 +88,7 @@ func (o *options) server(ctx context.Context, cluster *rest.Config, metrics *ada
 	config.GenericConfig.BuildHandlerChainFunc = func(apis http.Handler, c *genericapiserver.Config) http.Handler {
 		return genericapiserver.DefaultBuildHandlerChain(adapter.Explaining(apis), c)
 	}
+	growStacksEarly(config.GenericConfig)
 	if o.registration.Enabled() {
 		keeper, err := registration.Start(ctx, cluster, o.registration)
 		if err != nil {
