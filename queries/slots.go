@@ -76,8 +76,8 @@ func (s *slots) take(ctx context.Context, h holder, size int) (release func(), e
 		return func() { <-a.taken; s.leave(h, a) }, nil
 	case <-ctx.Done():
 		s.leave(h, a)
-		return nil, failure.New(failure.Timeout, "backend %q: waited %v behind other queries of %s, which may run %d at once",
-			h.backend, maxSlotWait, h, cap(a.taken))
+		return nil, failure.New(failure.Timeout, "backend %q: %w: waited %v behind other queries of %s, which may run %d at once",
+			h.backend, prometheus.ErrNoTurn, maxSlotWait, h, cap(a.taken))
 	}
 }
 

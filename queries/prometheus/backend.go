@@ -115,12 +115,17 @@ func fetch[T any](ctx context.Context, b *Backend, c call, decode decoder[T]) (r
 
 	var got reply[T]
 	var err *failure.Error
+	queuedLong := true
 	select {
 	case slots <- struct{}{}:
+		queuedLong = time.Since(start) > timeLeft(ctx)
 		got, err = failOver(ctx, b, c, decode)
 		<-slots
 	case <-ctx.Done():
 		err = failure.New(failure.Timeout, "the deadline passed behind %d other requests", cap(slots))
+	}
+	if queuedLong && err != nil && err.Kind == failure.Timeout {
+		err = failure.New(failure.Timeout, "%w", noTurn{err.Unwrap()})
 	}
 
 	if err != nil && errors.Is(ctx.Err(), context.Canceled) {

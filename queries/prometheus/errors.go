@@ -23,6 +23,15 @@ import (
 // ErrQueryTooLong is in the chain of a failure that a shorter query may avoid.
 var ErrQueryTooLong = errors.New("the query is too long")
 
+// ErrNoTurn is in the chain of a timeout that says nothing about the query,
+// which spent its time behind others or was not sent at all.
+var ErrNoTurn = errors.New("the query did not get its turn")
+
+// noTurn is an ErrNoTurn in other words.
+type noTurn struct{ error }
+
+func (e noTurn) Unwrap() []error { return []error{e.error, ErrNoTurn} }
+
 // tooLong matches how VictoriaMetrics and Mimir word it.
 var tooLong = regexp.MustCompile(`too long query|max-query-expression-size-bytes`)
 

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var errHung = errors.New("has stopped answering, and is being probed until it does")
+var errHung error = noTurn{errors.New("has stopped answering, and is being probed until it does")}
 
 // liveness tells a hung replica from a slow query, so that requests to the
 // first fail at once while the second harms nobody else. Only hanging is

@@ -212,6 +212,9 @@ func TestConcurrencyIsBounded(t *testing.T) {
 	close(release)
 	callers.Wait()
 	wantFailure(t, err, failure.Timeout, "behind 2 other requests")
+	if !errors.Is(err, ErrNoTurn) {
+		t.Errorf("%v is held against the query", err)
+	}
 	if reached != 2 {
 		t.Errorf("%d queries ran at once", reached)
 	}

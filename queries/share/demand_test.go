@@ -7,18 +7,23 @@ import (
 	"testing"
 	"time"
 
+	"trimtab.dev/trimtab/queries/failure"
 	"trimtab.dev/trimtab/queries/internal/random"
 	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/test/sandbox/promserver"
 )
 
-// metered counts the series that its backend returns.
+// metered counts the series that its backend returns, unless a fault is set.
 type metered struct {
 	*referee
 	series int
+	fault  error
 }
 
 func (m *metered) Query(ctx context.Context, text string) (prometheus.Answer, error) {
+	if m.fault != nil {
+		return prometheus.Answer{}, m.fault
+	}
 	answer, err := m.referee.Query(ctx, text)
 	m.series += len(answer.Samples)
 	return answer, err
@@ -129,5 +134,27 @@ func TestTheNextPodOfAWorkloadIsAlreadyCovered(t *testing.T) {
 	h.sync(t, h.asks, 15*time.Second)
 	if queries, _ := h.sync(t, grown, 15*time.Second); queries != 3 {
 		t.Errorf("got %d queries, want 3", queries)
+	}
+}
+
+func TestATimeoutDoesNotBringAFloodOfQueries(t *testing.T) {
+	const size, namespaces = 200, 10
+	for name, test := range map[string]struct {
+		cause error
+		want  int
+	}{
+		"of a slow query, so one for each namespace": {context.DeadlineExceeded, namespaces},
+		"in the queue, so still one for all":         {prometheus.ErrNoTurn, 1},
+	} {
+		h := newHPAs(t, size)
+		h.advance(memory / 2)
+		h.backend.fault = failure.New(failure.Timeout, "%w", test.cause)
+		if _, err := h.reader.Read(t.Context(), h.source, h.asks[0]); !failure.Is(err, failure.Timeout) {
+			t.Fatalf("%s: got %v, want Timeout", name, err)
+		}
+		h.backend.fault = nil
+		if queries, _ := h.sync(t, h.asks, time.Second); queries != test.want {
+			t.Errorf("%s: got %d queries, want %d", name, queries, test.want)
+		}
 	}
 }

@@ -58,7 +58,10 @@ type pool struct {
 }
 
 // standing is the state in which a request finds a pool.
-type standing struct{ crowded, split, lost bool }
+type standing struct {
+	callers     int
+	split, lost bool
+}
 
 // readShared answers from a wide query, unless the request has to send its own.
 // A long request needs no company: one query without its names beats batches.
@@ -66,6 +69,8 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 	if r.freshness <= 0 || source.Opaque {
 		return Answer{}, false, nil
 	}
+	// A large fleet that is split lands on pools that do not know it yet.
+	displaced := false
 	for _, scope := range ask.scopes() {
 		shape := ask.shape(scope)
 		caller, ok := shape.caller()
@@ -73,11 +78,14 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 		if !ok || p == nil {
 			break
 		}
-		found := p.join(r.now(), caller)
-		if !found.crowded && (!long || len(ask.Names) <= fewNames) {
+		found := p.join(r.now(), caller, displaced)
+		if found.callers < crowd && !found.lost && (!long || len(ask.Names) <= fewNames) {
 			break
 		}
-		if _, refusal := p.wide(); found.split || refusal != nil {
+		if _, refusal := p.wide(); refusal != nil {
+			continue
+		}
+		if displaced = found.callers > maxMisses; found.split {
 			continue
 		}
 		wide, err := r.readWide(ctx, p, ask, found.lost)
@@ -176,13 +184,14 @@ func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
 }
 
 // join records a request's demand.
-func (p *pool) join(now time.Time, c caller) standing {
+func (p *pool) join(now time.Time, c caller, displaced bool) standing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.demand.add(now, c) {
+	idle := now.Sub(p.demand.swept) > memory
+	if !p.demand.add(now, c) || displaced && idle {
 		p.lostAt = now
 	}
-	return standing{crowded: len(p.demand.callers) >= crowd, split: now.Sub(p.splitAt) < splitFor, lost: now.Sub(p.lostAt) < lostFor}
+	return standing{callers: len(p.demand.callers), split: now.Sub(p.splitAt) < splitFor, lost: now.Sub(p.lostAt) < lostFor}
 }
 
 // miss notes a request that was not foreseen, and reports whether so many were
@@ -213,8 +222,9 @@ func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach)
 	answer, err := p.source.run(ctx, query)
 	if err != nil {
 		// After a timeout those waiting have no time left to try again, but
-		// those who come later should not wait for the same query.
-		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) {
+		// those who come later should not wait for the same query. If it was a
+		// queue that took the time, though, more queries would make that permanent.
+		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) && !errors.Is(err, prometheus.ErrNoTurn) {
 			p.split(now())
 		}
 		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
