@@ -1,7 +1,6 @@
 package share
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,9 @@ const (
 	maxCallers = 2048
 	// maxCallerBytes holds a namespace, three label values and an object's name.
 	maxCallerBytes = 512
+	// maxNameBytes of one pool's objects are remembered, which is several times
+	// what fits in a query. The rest go by their stems.
+	maxNameBytes = 32 << 10
 	// burst is how soon a request follows another of the same sync, as when an
 	// HPA has two targets for one metric.
 	burst = 250 * time.Millisecond
@@ -54,43 +56,76 @@ func (r *rhythm) due(now time.Time, horizon time.Duration) bool {
 	return rested < burst || rested+horizon >= period-period/earliness
 }
 
-// demand is who has asked within memory, and when.
+// habit is when a caller asks, and for what.
+type habit struct {
+	rhythm
+
+	// names are those of its latest request, joined, if there was room for them.
+	names string
+}
+
+// demand is who has asked within memory.
 type demand struct {
-	callers map[caller]*rhythm
+	callers   map[caller]*habit
+	nameBytes int
 	// swept is when old callers were last dropped.
 	swept time.Time
 }
 
 // add records a request, unless there is no room for its caller.
-func (d *demand) add(now time.Time, c caller) (ok bool) {
+func (d *demand) add(now time.Time, c caller, names []string) (ok bool) {
 	if now.Sub(d.swept) > time.Second {
-		maps.DeleteFunc(d.callers, func(_ caller, r *rhythm) bool { return now.Sub(r.last) > memory })
-		d.swept = now
+		d.sweep(now)
 	}
-	switch r := d.callers[c]; {
-	case r != nil:
-		r.beat(now)
+	h := d.callers[c]
+	switch {
+	case h != nil:
+		h.beat(now)
 	case len(d.callers) >= maxCallers:
 		return false
 	default:
+		h = &habit{rhythm: rhythm{last: now}}
 		c.object.text = strings.Clone(c.object.text) // It may be a slice of a long request.
-		d.callers[c] = &rhythm{last: now}
+		d.callers[c] = h
+	}
+	d.nameBytes -= len(h.names)
+	h.names = ""
+	if joined := strings.Join(names, separator); c.object.open && d.nameBytes+len(joined) <= maxNameBytes {
+		h.names = joined
+		d.nameBytes += len(joined)
 	}
 	return true
+}
+
+func (d *demand) sweep(now time.Time) {
+	for c, h := range d.callers {
+		if now.Sub(h.last) > memory {
+			d.nameBytes -= len(h.names)
+			delete(d.callers, c)
+		}
+	}
+	d.swept = now
 }
 
 // reaches covers the callers that are due within the horizon. It has an element
 // for each pinned key, then one for the object.
 func (d *demand) reaches(now time.Time, horizon time.Duration, pinned int) []reach {
 	reaches := make([]reach, pinned+1)
-	for c, r := range d.callers {
-		if !r.due(now, horizon) {
+	for c, h := range d.callers {
+		if !h.due(now, horizon) {
 			continue
 		}
 		for i, value := range strings.Split(c.pinned, separator)[:pinned] {
 			reaches[i] = append(reaches[i], stem{text: value})
 		}
-		reaches[pinned] = append(reaches[pinned], c.object)
+		// A backend looks whole names up, but tries a stem on every name it has.
+		if h.names == "" {
+			reaches[pinned] = append(reaches[pinned], c.object)
+			continue
+		}
+		for name := range strings.SplitSeq(h.names, separator) {
+			reaches[pinned] = append(reaches[pinned], stem{text: name})
+		}
 	}
 	for i := range reaches {
 		reaches[i] = reaches[i].tidy()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -121,19 +122,15 @@ func TestARestartOfEitherSideIsNoFloodOfQueries(t *testing.T) {
 	}
 }
 
-func TestTheNextPodOfAWorkloadIsAlreadyCovered(t *testing.T) {
-	h := newHPAs(t, 30)
-	var grown []Ask
-	for _, ask := range h.asks {
-		name := ask.Names[0] + "nother"
-		if err := h.backend.Append(gauge(fmt.Sprintf("load{namespace=%q,pod=%q}", ask.Namespace, name), 1)); err != nil {
-			t.Fatal(err)
+func TestPodsAreNamedInFullWhileTheyFit(t *testing.T) {
+	for size, wantStems := range map[int]bool{100: false, 1000: true} {
+		h := newHPAs(t, size)
+		h.advance(freshness)
+		h.backend.asked()
+		mustRead(t, h.reader, h.source, h.asks[0])
+		if query := h.backend.asked()[0]; strings.Contains(query, ".*") != wantStems {
+			t.Errorf("%d workloads: %s", size, query)
 		}
-		grown = append(grown, pods(ask.Namespace, append(ask.Names, name)...))
-	}
-	h.sync(t, h.asks, 15*time.Second)
-	if queries, _ := h.sync(t, grown, 15*time.Second); queries != 3 {
-		t.Errorf("got %d queries, want 3", queries)
 	}
 }
 

@@ -78,7 +78,7 @@ func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long b
 		if !ok || p == nil {
 			break
 		}
-		found := p.join(r.now(), caller, displaced)
+		found := p.join(r.now(), caller, ask.Names, displaced)
 		if found.callers < crowd && !found.lost && (!long || len(ask.Names) <= fewNames) {
 			break
 		}
@@ -179,16 +179,16 @@ func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
 		source: source,
 		keys:   keys,
 		wide:   sync.OnceValues(func() (*promql.Wide, error) { return source.widen(common, keys) }),
-		demand: demand{callers: map[caller]*rhythm{}},
+		demand: demand{callers: map[caller]*habit{}},
 	}
 }
 
 // join records a request's demand.
-func (p *pool) join(now time.Time, c caller, displaced bool) standing {
+func (p *pool) join(now time.Time, c caller, names []string, displaced bool) standing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	idle := now.Sub(p.demand.swept) > memory
-	if !p.demand.add(now, c) || displaced && idle {
+	if !p.demand.add(now, c, names) || displaced && idle {
 		p.lostAt = now
 	}
 	return standing{callers: len(p.demand.callers), split: now.Sub(p.splitAt) < splitFor, lost: now.Sub(p.lostAt) < lostFor}

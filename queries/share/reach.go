@@ -15,7 +15,7 @@ type stem struct {
 }
 
 // stemOf covers the names. Those of a workload's pods differ only after a dash,
-// so the stem also covers the pods that it will have next.
+// so its stem stays the same as they come and go.
 func stemOf(names []string) stem {
 	switch len(names) {
 	case 0:

@@ -183,7 +183,7 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 	for i := range 3 * maxPools {
 		unique := fmt.Sprint("x", i)
 		for _, selector := range []*labels.Matcher{oneOf(unique, "a"), oneOf("a", unique, "b"), oneOf("a", unique)} {
-			ask = pods(unique, unique)
+			ask = pods(unique, unique+"-7d9f8b6c5d-a", unique+"-7d9f8b6c5d-b")
 			ask.Selector = []*labels.Matcher{selector}
 			mustRead(t, reader, source, ask)
 			advance(time.Microsecond)
@@ -192,8 +192,8 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 	if pools, results := len(reader.pools), len(reader.results.entries); pools > maxPools || results > 100 {
 		t.Errorf("got %d pools and %d results", pools, results)
 	}
-	if got := len(reader.pool(source, ask.shape(acrossNamespaces)).demand.callers); got != maxCallers {
-		t.Errorf("%d callers are remembered, want %d", got, maxCallers)
+	if got := reader.pool(source, ask.shape(acrossNamespaces)).demand; len(got.callers) != maxCallers || got.nameBytes > maxNameBytes {
+		t.Errorf("%d callers are remembered, want %d; and %d bytes of names", len(got.callers), maxCallers, got.nameBytes)
 	}
 }
 

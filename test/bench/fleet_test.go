@@ -64,18 +64,19 @@ type fleet struct {
 }
 
 // startCluster leaves out all that would use the processors in the background.
-func startCluster(b *testing.B) *controlplane.Cluster {
+func startCluster(b *testing.B, controllers ...string) *controlplane.Cluster {
 	b.ReportMetric(0, "ns/op") // The report has the figures.
 	cluster := controlplane.Start(b, controlplane.Options{
-		NoControllerManager: true, NoKubelet: true, ScrapeInterval: time.Hour,
-		PrometheusArgs: []string{"--web.enable-remote-write-receiver"},
+		NoControllerManager: controllers == nil, Controllers: controllers, NoKubelet: true, ScrapeInterval: time.Hour,
+		ControllerManagerArgs: []string{fmt.Sprint("--horizontal-pod-autoscaler-sync-period=", syncPeriod)},
+		PrometheusArgs:        []string{"--web.enable-remote-write-receiver"},
 	})
 	cluster.Install(b)
 	return cluster
 }
 
-func startFleet(b *testing.B, size int) *fleet {
-	f := &fleet{Cluster: startCluster(b)}
+func startFleet(b *testing.B, size int, controllers ...string) *fleet {
+	f := &fleet{Cluster: startCluster(b, controllers...)}
 	utilrand.Seed(1)
 	for i := range size {
 		w := workload{namespace: fmt.Sprintf("team-%03d", i/workloadsPerNamespace), name: fmt.Sprintf("app-%05d", i)}
@@ -89,6 +90,13 @@ func startFleet(b *testing.B, size int) *fleet {
 	f.storeCounters(b)
 	must(b, f.setQueues(f.workloads, func(workload) float64 { return queueDepth }))
 	return f
+}
+
+// shuffled is an order that, like that of real HPAs, says nothing of the names.
+func (f *fleet) shuffled() []workload {
+	order := slices.Clone(f.workloads)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+	return order
 }
 
 func wobbled(value float64) float64 { return value * (1 + wobble*(2*rand.Float64()-1)) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,47 +16,56 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// autoscaler has both of the fleet's metrics, each on target at five replicas.
-const autoscaler = `
-apiVersion: trimtab.dev/v1alpha1
-kind: Autoscaler
+// scaling has both of the fleet's metrics, each on target at five replicas. It
+// is an HPA or an Autoscaler, by what comes before and after it.
+const scaling = `
 metadata: {name: %[1]s}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
   maxReplicas: 20
-  interval: %[2]s
   metrics:
   - type: Pods
     pods:
       metric: {name: http_requests_per_second}
-      target: {type: AverageValue, averageValue: "%[3]d"}
+      target: {type: AverageValue, averageValue: "%[2]d"}
   - type: External
     external:
       metric: {name: queue_depth, selector: {matchLabels: {queue: %[1]s}}}
-      target: {type: AverageValue, averageValue: "%[4]d"}
+      target: {type: AverageValue, averageValue: "%[3]d"}
 `
 
-const autoscalers = "/apis/trimtab.dev/v1alpha1"
+// scalerKind is a kind of object that scales a workload.
+type scalerKind struct{ apiVersion, kind, resource string }
 
-func (f *fleet) createAutoscalers(b *testing.B, interval time.Duration) {
-	must(b, inParallel(f.workloads, func(_ int, w workload) error {
-		return f.Client.Discovery().RESTClient().Post().AbsPath(autoscalers, "namespaces", w.namespace, "autoscalers").
-			SetHeader("Content-Type", "application/yaml").
-			Body(fmt.Appendf(nil, autoscaler, w.name, interval, podRate, queueDepth/podsPerWorkload)).Do(b.Context()).Error()
+var (
+	autoscalers = scalerKind{"trimtab.dev/v1alpha1", "Autoscaler", "autoscalers"}
+	hpas        = scalerKind{"autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"}
+)
+
+func (k scalerKind) path(namespace string) string {
+	return path.Join("/apis", k.apiVersion, "namespaces", namespace, k.resource)
+}
+
+// create gives each workload an object, with moreSpec as one more line of its spec.
+func (f *fleet) create(b *testing.B, k scalerKind, moreSpec string) {
+	must(b, inParallel(f.shuffled(), func(_ int, w workload) error {
+		spec := fmt.Sprintf(scaling, w.name, podRate, queueDepth/podsPerWorkload)
+		return f.Client.Discovery().RESTClient().Post().AbsPath(k.path(w.namespace)).SetHeader("Content-Type", "application/yaml").
+			Body(fmt.Appendf(nil, "apiVersion: %s\nkind: %s%s  %s\n", k.apiVersion, k.kind, spec, moreSpec)).Do(b.Context()).Error()
 	}))
 }
 
-// awaitDecisions waits until every Autoscaler says that it has read its metrics.
-func (f *fleet) awaitDecisions(b *testing.B) {
+// awaitDecisions waits until every object says that it has read its metrics.
+func (f *fleet) awaitDecisions(b *testing.B, k scalerKind) {
 	deadline := time.Now().Add(5 * time.Minute)
 	for rest := f.workloads; len(rest) > 0; {
-		list, err := f.Get(autoscalers + "/namespaces/" + rest[0].namespace + "/autoscalers")
+		list, err := f.Get(k.path(rest[0].namespace))
 		must(b, err)
 		switch decided := bytes.Count(list, []byte(`"ValidMetricFound"`)); {
 		case decided >= workloadsPerNamespace:
 			rest = rest[workloadsPerNamespace:]
 		case time.Now().After(deadline):
-			b.Fatalf("only %d Autoscalers in %s have decided", decided, rest[0].namespace)
+			b.Fatalf("only %d %s in %s have decided", decided, k.resource, rest[0].namespace)
 		default:
 			time.Sleep(time.Second / 2)
 		}
@@ -109,12 +119,12 @@ func (q *queues) surgedAt(name string) (time.Time, bool) {
 	return at, ok
 }
 
-// total adds up the series of one metric in Prometheus's text format.
-func total(b *testing.B, get getter, metric string) (sum float64) {
+// total adds up those series of a metric whose line in /metrics holds the text.
+func total(b *testing.B, get getter, metric, holding string) (sum float64) {
 	text, err := get("/metrics")
 	must(b, err)
 	for line := range strings.Lines(string(text)) {
-		if strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
+		if strings.HasPrefix(line, metric+"{") && strings.Contains(line, holding) {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
 			must(b, err)
 			sum += value
@@ -131,8 +141,8 @@ func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
 		read func() float64
 	}{
 		// Counted by kube-apiserver, whose own few requests are among them.
-		{"Kubernetes API requests a second", func() float64 { return total(b, f.Get, "apiserver_request_total") }},
-		{"metrics read a second", func() float64 { return total(b, s.Get, "trimtab_sharing_reads_total") }},
+		{"Kubernetes API requests a second", func() float64 { return total(b, f.Get, "apiserver_request_total", "") }},
+		{"metrics read a second", func() float64 { return total(b, s.Get, "trimtab_sharing_reads_total", "") }},
 		{"server CPU (millicores)", func() float64 { return cpuTime(b, s.Process).Seconds() * 1e3 }},
 		{"Prometheus CPU (millicores)", func() float64 { return cpuTime(b, f.Prometheus.Process).Seconds() * 1e3 }},
 	}
@@ -151,7 +161,7 @@ func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
 
 // measureReaction raises one queue after another, and times each from just
 // before its sample is sent to Prometheus until a watch shows the new replicas.
-func (q *queues) measureReaction(b *testing.B, subject string) {
+func (q *queues) measureReaction(b *testing.B, subject, program string) {
 	const surges, gap = 500, 50 * time.Millisecond
 	ctx, cancel := context.WithTimeout(b.Context(), surges*gap+time.Minute)
 	defer cancel()
@@ -186,17 +196,17 @@ func (q *queues) measureReaction(b *testing.B, subject string) {
 	}
 	must(b, surging.Wait())
 	for _, p := range []float64{50, 99, 100} {
-		results.add(fmt.Sprintf("%s: new value to /scale, p%v (s)", subject, p), trimtab, percentile(delays, p))
+		results.add(fmt.Sprintf("%s: new value to /scale, p%v (s)", subject, p), program, percentile(delays, p))
 	}
 }
 
 func BenchmarkLoop(b *testing.B) {
 	const subject = "1,000 Autoscalers at 1s"
 	f := startFleet(b, fleetSize)
-	f.createAutoscalers(b, time.Second)
+	f.create(b, autoscalers, "interval: 1s")
 	q := f.wobbleQueues(b, time.Second)
 	s := startServer(b, f.Cluster, trimtab, fleetRules)
-	f.awaitDecisions(b)
+	f.awaitDecisions(b, autoscalers)
 	b.Run("Steady", func(b *testing.B) { f.measureSteady(b, s, subject) })
-	b.Run("Reaction", func(b *testing.B) { q.measureReaction(b, subject) })
+	b.Run("Reaction", func(b *testing.B) { q.measureReaction(b, subject, trimtab) })
 }

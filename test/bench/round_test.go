@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"trimtab.dev/trimtab/test/controlplane"
 )
 
 // syncPeriod is how often the HPA controller asks for each workload.
@@ -14,20 +16,30 @@ const syncPeriod = 15 * time.Second
 // cost is what Prometheus did for one round.
 type cost struct{ queries, samples, cpuMillis float64 }
 
-// round asks once for each workload, evenly over the sync period.
-func (f *fleet) round(b *testing.B, s server, t *tap, r request, workloads []workload) cost {
+// pace asks once for each workload, evenly over the sync period.
+func pace(b *testing.B, workloads []workload, ask func(workload) error) {
 	var group errgroup.Group
 	group.SetLimit(callers)
-	t.drain()
-	start, before := time.Now(), cpuTime(b, f.Prometheus.Process)
+	start := time.Now()
 	for i, w := range workloads {
 		time.Sleep(time.Until(start.Add(syncPeriod * time.Duration(i) / time.Duration(len(workloads)))))
-		group.Go(func() error { return r.send(s.Get, w) })
+		group.Go(func() error { return ask(w) })
 	}
 	must(b, group.Wait())
 	time.Sleep(time.Until(start.Add(syncPeriod)))
+}
+
+// costOf is what Prometheus does while work runs.
+func (f *fleet) costOf(b *testing.B, t *tap, work func()) cost {
+	t.drain()
+	before := cpuTime(b, f.Prometheus.Process)
+	work()
 	cpu, queries := cpuTime(b, f.Prometheus.Process)-before, t.drain()
 	return cost{float64(len(queries)), samplesRead(b, f.Prometheus, queries), cpu.Seconds() * 1e3}
+}
+
+func (f *fleet) round(b *testing.B, s server, t *tap, r request, workloads []workload) cost {
+	return f.costOf(b, t, func() { pace(b, workloads, func(w workload) error { return r.send(s.Get, w) }) })
 }
 
 func (c cost) report(subject, program string, charted bool) {
@@ -36,22 +48,23 @@ func (c cost) report(subject, program string, charted bool) {
 	results.add(subject+": samples read", program, c.samples).charted = charted
 }
 
-// steadyRound is a round after one that made the demand known, and whose results
-// have expired.
-func (f *fleet) steadyRound(b *testing.B, s server, t *tap, r request, freshness time.Duration) cost {
-	r.warmUp(b, s, f.workloads)
-	time.Sleep(freshness)
-	return f.round(b, s, t, r, f.workloads)
+// steadyRound is the fourth round, as the first three show when each workload asks.
+func (f *fleet) steadyRound(b *testing.B, s server, t *tap, r request) cost {
+	controlplane.Eventually(b, "discovery", func() error { return r.verify(s.Get, f.workloads[0]) })
+	order := f.shuffled()
+	for range 3 {
+		pace(b, order, func(w workload) error { return r.verify(s.Get, w) })
+	}
+	return f.round(b, s, t, r, order)
 }
 
 func BenchmarkRound(b *testing.B) {
-	const defaultFreshness = 5 * time.Second
 	f := startFleet(b, fleetSize)
 	t := startTap(b, f.Prometheus)
 	for _, name := range programs() {
 		s := startServer(b, f.Cluster, name, fleetRules, "--prometheus-url="+t.url)
-		f.steadyRound(b, s, t, podsRequest, defaultFreshness).report("Round of 1,000 Pods requests", name, true)
-		f.steadyRound(b, s, t, externalRequest, defaultFreshness).report("Round of 1,000 External requests", name, false)
+		f.steadyRound(b, s, t, podsRequest).report("Round of 1,000 Pods requests", name, true)
+		f.steadyRound(b, s, t, externalRequest).report("Round of 1,000 External requests", name, false)
 		must(b, s.Stop())
 	}
 }
@@ -62,7 +75,7 @@ func BenchmarkFreshness(b *testing.B) {
 	for _, freshness := range []time.Duration{0, time.Second, syncPeriod} {
 		flag := fmt.Sprint("--metrics-freshness=", freshness)
 		s := startServer(b, f.Cluster, trimtab, fleetRules, "--prometheus-url="+t.url, flag)
-		f.steadyRound(b, s, t, podsRequest, freshness).report("Pods round with "+flag, trimtab, false)
+		f.steadyRound(b, s, t, podsRequest).report("Pods round with "+flag, trimtab, false)
 		must(b, s.Stop())
 	}
 }

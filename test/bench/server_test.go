@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,10 +18,12 @@ import (
 type server struct {
 	*controlplane.Adapter
 	name string
+	// peakAnonymous is in KiB. The kernel keeps no such figure, so it is sampled.
+	peakAnonymous *atomic.Int64
 }
 
 func startServer(b *testing.B, cluster *controlplane.Cluster, name, config string, args ...string) server {
-	options := controlplane.AdapterOptions{Config: config, Args: args}
+	options := controlplane.AdapterOptions{Config: config, Args: args, Binary: controlplane.Build(b, "trimtab")}
 	switch {
 	case name == trimtab:
 	case *peerPath == "":
@@ -29,7 +32,10 @@ func startServer(b *testing.B, cluster *controlplane.Cluster, name, config strin
 		// At its default, its own rate limit holds it to 5 requests a second.
 		options.Binary, options.Args = *peerPath, append(options.Args, "--client-qps=5000", "--client-burst=5000")
 	}
-	return server{cluster.StartAdapter(b, options), name}
+	uncache(b, options.Binary)
+	s := server{cluster.StartAdapter(b, options), name, &atomic.Int64{}}
+	go s.sampleMemory()
+	return s
 }
 
 func programs() []string { return []string{baseline(), trimtab} }
@@ -48,21 +54,6 @@ func cpuTime(b *testing.B, process *controlplane.Process) (total time.Duration) 
 		total += time.Duration(nanoseconds)
 	}
 	return total
-}
-
-// reportMemory gives the most resident memory so far, and how much of that is
-// not pages of the program's file, which the kernel can drop and read again.
-func (s server) reportMemory(b *testing.B, subject string) (peak *measure) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
-	must(b, err)
-	megabytes := func(field string) float64 {
-		_, rest, _ := strings.Cut(string(status), field+":")
-		kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-		must(b, err)
-		return kibibytes * 1024 / 1e6
-	}
-	results.add(subject+": peak memory less the program's file (MB)", s.name, megabytes("VmHWM")-megabytes("RssFile"))
-	return results.add(subject+": peak memory (MB)", s.name, megabytes("VmHWM"))
 }
 
 // profile records Trimtab's CPU for a while from now, then its heap, if asked to.

@@ -11,16 +11,18 @@ import (
 
 func BenchmarkGrowth(b *testing.B) {
 	const interval = 5 * time.Second
+	// On two cores that it shares, Prometheus can take ten seconds over 200,000 series.
+	const patience = "--prometheus-timeout=30s"
 	for _, size := range []int{fleetSize, 10 * fleetSize} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
 			subject := fmt.Sprintf("%d,000 Autoscalers at %s", size/1000, interval)
 			f := startFleet(b, size)
-			f.createAutoscalers(b, interval)
+			f.create(b, autoscalers, fmt.Sprint("interval: ", interval))
 			f.wobbleQueues(b, interval)
 			controlplane.Build(b, "trimtab")
 			start := time.Now()
-			s := startServer(b, f.Cluster, trimtab, fleetRules)
-			f.awaitDecisions(b)
+			s := startServer(b, f.Cluster, trimtab, fleetRules, patience)
+			f.awaitDecisions(b, autoscalers)
 			results.add(subject+": launch to the last first status (s)", trimtab, time.Since(start).Seconds())
 			f.measureSteady(b, s, subject)
 		})
