@@ -24,8 +24,7 @@ type cacheKey struct {
 	source *Source
 	query  string
 	pool   *pool
-	// everything marks the wide query that is not narrowed to any callers.
-	everything bool
+	part   part
 }
 
 // result is the outcome of a query. A wide query's samples are in its index.

@@ -1,6 +1,8 @@
 package share
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +13,10 @@ const (
 	// memory is how long a request counts as recent: two periods of an HPA that
 	// syncs every 30 s, which is twice the default.
 	memory = time.Minute
-	// maxCallers of one pool are remembered. More could not be told apart in a query.
-	maxCallers = 2048
+	// maxCallers of one pool are remembered, and partCallers share one query.
+	// That keeps a query's time, and so the age of its result, from growing
+	// with the fleet.
+	maxCallers, partCallers = 16 << 10, 1 << 10
 	// maxCallerBytes holds a namespace, three label values and an object's name.
 	maxCallerBytes = 512
 	// maxNameBytes of one pool's objects are remembered, which is several times
@@ -38,10 +42,17 @@ func (s shape) caller() (c caller, ok bool) {
 	return c, len(c.pinned)+len(c.object.text) <= maxCallerBytes && !invalid(c.object.text) && !slices.ContainsFunc(s.values, invalid)
 }
 
+func (c caller) compare(other caller) int {
+	return cmp.Or(strings.Compare(c.pinned, other.pinned), strings.Compare(c.object.text, other.object.text))
+}
+
 // rhythm is when a caller asks. A gap is zero until it is known.
 type rhythm struct {
 	last time.Time
 	gaps [2]time.Duration
+	// freshness, if positive, is the caller's own, which an Autoscaler derives
+	// from its interval. Its gaps also hold the time that it waited for answers.
+	freshness time.Duration
 }
 
 func (r *rhythm) beat(now time.Time) {
@@ -53,6 +64,9 @@ func (r *rhythm) beat(now time.Time) {
 // due reports whether the caller is asking now, or may within the horizon.
 func (r *rhythm) due(now time.Time, horizon time.Duration) bool {
 	rested, period := now.Sub(r.last), min(r.gaps[0], r.gaps[1])
+	if r.freshness > 0 {
+		period = min(period, r.freshness)
+	}
 	return rested < burst || rested+horizon >= period-period/earliness
 }
 
@@ -68,12 +82,26 @@ type habit struct {
 type demand struct {
 	callers   map[caller]*habit
 	nameBytes int
-	// swept is when old callers were last dropped.
-	swept time.Time
+	// firsts are the first callers of each part after the first. Parts follow the
+	// order of names, so that stems reach little beyond their own.
+	firsts []caller
+	// swept is when old callers were last dropped, and divided when firsts was set.
+	swept, divided time.Time
+}
+
+// part is the callers that share one query.
+type part struct{ index, of int }
+
+func (d *demand) partOf(c caller) part {
+	index, found := slices.BinarySearchFunc(d.firsts, c, caller.compare)
+	if found {
+		index++
+	}
+	return part{index, len(d.firsts) + 1}
 }
 
 // add records a request, unless there is no room for its caller.
-func (d *demand) add(now time.Time, c caller, names []string) (ok bool) {
+func (d *demand) add(now time.Time, c caller, ask Ask) (ok bool) {
 	if now.Sub(d.swept) > time.Second {
 		d.sweep(now)
 	}
@@ -89,8 +117,8 @@ func (d *demand) add(now time.Time, c caller, names []string) (ok bool) {
 		d.callers[c] = h
 	}
 	d.nameBytes -= len(h.names)
-	h.names = ""
-	if joined := strings.Join(names, separator); c.object.open && d.nameBytes+len(joined) <= maxNameBytes {
+	h.names, h.freshness = "", ask.Freshness
+	if joined := strings.Join(ask.Names, separator); c.object.open && d.nameBytes+len(joined) <= maxNameBytes {
 		h.names = joined
 		d.nameBytes += len(joined)
 	}
@@ -105,14 +133,21 @@ func (d *demand) sweep(now time.Time) {
 		}
 	}
 	d.swept = now
+	if parts := (len(d.callers)-1)/partCallers + 1; parts != len(d.firsts)+1 || now.Sub(d.divided) > memory {
+		sorted := slices.SortedFunc(maps.Keys(d.callers), caller.compare)
+		d.firsts, d.divided = nil, now
+		for i := 1; i < parts; i++ {
+			d.firsts = append(d.firsts, sorted[i*len(sorted)/parts])
+		}
+	}
 }
 
-// reaches covers the callers that are due within the horizon. It has an element
-// for each pinned key, then one for the object.
-func (d *demand) reaches(now time.Time, horizon time.Duration, pinned int) []reach {
+// reaches covers the callers of a part that are due within the horizon. It has
+// an element for each pinned key, then one for the object.
+func (d *demand) reaches(in part, now time.Time, horizon time.Duration, pinned int) []reach {
 	reaches := make([]reach, pinned+1)
 	for c, h := range d.callers {
-		if !h.due(now, horizon) {
+		if !h.due(now, horizon) || d.partOf(c).index != in.index {
 			continue
 		}
 		for i, value := range strings.Split(c.pinned, separator)[:pinned] {

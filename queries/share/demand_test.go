@@ -101,6 +101,26 @@ func TestAFleetCostsOneQueryPerFreshnessForThoseWhoAreDue(t *testing.T) {
 	}
 }
 
+func TestALargeFleetIsReadInParts(t *testing.T) {
+	const size = 3000
+	h := newHPAs(t, size)
+	if queries, series := h.sync(t, h.asks, 15*time.Second); queries > 9 || series > 2*size*1.2 {
+		t.Errorf("%d queries read %d series for %d pods, want three in each of three parts", queries, series, 2*size)
+	}
+}
+
+func TestAnAutoscalerThatWasHeldUpIsExpectedAtItsInterval(t *testing.T) {
+	h := newHPAs(t, 300)
+	for i := range h.asks {
+		h.asks[i].Freshness = freshness
+	}
+	h.sync(t, h.asks, 15*time.Second)
+	h.advance(freshness)
+	if queries, _ := h.sync(t, h.asks, freshness); queries > 2 {
+		t.Errorf("got %d queries", queries)
+	}
+}
+
 func TestARestartOfEitherSideIsNoFloodOfQueries(t *testing.T) {
 	const size = 600
 	h := newHPAs(t, size)

@@ -1,28 +1,17 @@
 package share
 
 import (
-	"context"
-	"errors"
-	"regexp"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
-	"k8s.io/klog/v2"
 
-	"trimtab.dev/trimtab/queries/failure"
-	"trimtab.dev/trimtab/queries/prometheus"
 	"trimtab.dev/trimtab/queries/promql"
 )
 
 const (
-	// crowd is how many different recent requests it takes to widen a query. A
-	// wide query reads everyone's series at each refresh, which for fewer costs
-	// the backend more than their own queries do.
-	crowd = 5
-	// maxMisses is how many requests one wide result may fail to cover. Their
-	// own queries then cost about as much as reading a thousand workloads.
+	// maxMisses is how many requests may go uncovered while one result is fresh.
+	// Their own queries then cost about as much as reading a thousand workloads.
 	maxMisses = 100
 	// lostFor is how long a pool reads everything after it has lost track of its
 	// callers: enough for each to ask again.
@@ -30,8 +19,6 @@ const (
 	maxPools = 1024
 	// maxShapeBytes keeps requests with enormous selectors out of the pools.
 	maxShapeBytes = 4 << 10
-	// shortReach, in bytes, is not what makes a wide query long.
-	shortReach = 256
 	// splitFor is how long a pool rests after its wide query failed, or its
 	// result found no room.
 	splitFor = time.Minute
@@ -52,93 +39,20 @@ type pool struct {
 
 	mu     sync.Mutex
 	demand demand
-	// misses counts the requests that the latest wide query did not cover.
-	misses          int
-	splitAt, lostAt time.Time
+	// misses counts the requests since missedAt that no wide query covered.
+	misses                    int
+	missedAt, splitAt, lostAt time.Time
 }
 
-// standing is the state in which a request finds a pool.
+// standing is where a request stands in a pool.
 type standing struct {
-	callers     int
-	split, lost bool
+	callers int
+	split   bool
+	part    part
 }
 
-// readShared answers from a wide query, unless the request has to send its own.
-// A long request needs no company: one query without its names beats batches.
-func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long bool) (_ Answer, shared bool, _ error) {
-	if r.freshness <= 0 || source.Opaque {
-		return Answer{}, false, nil
-	}
-	// A large fleet that is split lands on pools that do not know it yet.
-	displaced := false
-	for _, scope := range ask.scopes() {
-		shape := ask.shape(scope)
-		caller, ok := shape.caller()
-		p := r.pool(source, shape)
-		if !ok || p == nil {
-			break
-		}
-		found := p.join(r.now(), caller, ask.Names, displaced)
-		if found.callers < crowd && !found.lost && (!long || len(ask.Names) <= fewNames) {
-			break
-		}
-		if _, refusal := p.wide(); refusal != nil {
-			continue
-		}
-		if displaced = found.callers > maxMisses; found.split {
-			continue
-		}
-		wide, err := r.readWide(ctx, p, ask, found.lost)
-		if err == nil && !wide.index.covers(shape) && p.miss(r.now()) {
-			wide, err = r.readWide(ctx, p, ask, true)
-		}
-		switch {
-		case err == nil && wide.index.covers(shape):
-			return wide.index.narrow(wide.Answer, shape), true, nil
-		case err == nil:
-			// Another wide query would make each newcomer cost a reading of the fleet.
-			return Answer{}, false, nil
-		case !narrowerMayWork(err):
-			return Answer{}, true, discreet(failure.From(err))
-		}
-	}
-	return Answer{}, false, nil
-}
-
-// readWide reads everything, or for the callers that will ask while the result is fresh.
-func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, everything bool) (*result, error) {
-	key := cacheKey{source: p.source, pool: p, everything: everything}
-	return r.results.get(ctx, key, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
-		reaches := make([]reach, len(p.keys.Pinned)+1)
-		if !everything {
-			reaches = p.plan(r.now(), r.freshness)
-		}
-		return p.fetch(ctx, r.now, reaches)
-	})
-}
-
-// narrowerMayWork reports whether err may be due to other requests' series,
-// such as duplicates in a join, or to their sheer number.
-func narrowerMayWork(err error) bool {
-	return failure.Is(err, failure.QueryFailed) || failure.Is(err, failure.BadReply) || failure.Is(err, failure.BadRule) ||
-		errors.Is(err, prometheus.ErrQueryTooLong)
-}
-
-// quotation matches where a backend's message starts to quote matchers or
-// series, plainly or in a URL, or has been shortened to a part that may.
-var quotation = regexp.MustCompile(`[{|…]|%7[BbCc]`)
-
-// discreet keeps one request from learning the names in the others from what a
-// backend says about their shared query.
-func discreet(err *failure.Error) *failure.Error {
-	if err == nil {
-		return nil
-	}
-	if at := quotation.FindStringIndex(err.Message()); at != nil {
-		return failure.New(err.Kind, "%s… (cut, as the query is shared with other requests)", err.Message()[:at[0]])
-	}
-	return err
-}
+// everything is the part of all requests while a pool has lost track of them.
+var everything part
 
 func (r *Reader) pool(source *Source, shape shape) *pool {
 	key := poolKey{source, shape.id()}
@@ -184,56 +98,38 @@ func newPool(source *Source, common []*labels.Matcher, keys promql.Keys) *pool {
 }
 
 // join records a request's demand.
-func (p *pool) join(now time.Time, c caller, names []string, displaced bool) standing {
+func (p *pool) join(now time.Time, c caller, ask Ask, displaced bool) standing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	idle := now.Sub(p.demand.swept) > memory
-	if !p.demand.add(now, c, names) || displaced && idle {
+	if !p.demand.add(now, c, ask) || displaced && idle {
 		p.lostAt = now
 	}
-	return standing{callers: len(p.demand.callers), split: now.Sub(p.splitAt) < splitFor, lost: now.Sub(p.lostAt) < lostFor}
+	found := standing{callers: len(p.demand.callers), split: now.Sub(p.splitAt) < splitFor}
+	if now.Sub(p.lostAt) >= lostFor {
+		found.part = p.demand.partOf(c)
+	}
+	return found
 }
 
 // miss notes a request that was not foreseen, and reports whether so many were
 // that the pool has lost track, as it does when either side has just started.
-func (p *pool) miss(now time.Time) (lost bool) {
+func (p *pool) miss(now time.Time, window time.Duration) (lost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if now.Sub(p.missedAt) > window {
+		p.misses, p.missedAt = 0, now
+	}
 	if p.misses++; p.misses > maxMisses {
 		p.lostAt = now
 	}
 	return p.misses > maxMisses
 }
 
-func (p *pool) plan(now time.Time, horizon time.Duration) []reach {
+func (p *pool) plan(in part, now time.Time, horizon time.Duration) []reach {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.misses = 0
-	return p.demand.reaches(now, horizon, len(p.keys.Pinned))
-}
-
-// fetch runs the wide query.
-func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach) (*result, error) {
-	wide, err := p.wide()
-	if err != nil {
-		return nil, err
-	}
-	query := p.query(wide, reaches)
-	answer, err := p.source.run(ctx, query)
-	if err != nil {
-		// After a timeout those waiting have no time left to try again, but
-		// those who come later should not wait for the same query. If it was a
-		// queue that took the time, though, more queries would make that permanent.
-		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) && !errors.Is(err, prometheus.ErrNoTurn) {
-			p.split(now())
-		}
-		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
-		return nil, err
-	}
-	whole := &result{index: newIndex(answer, p.keys, wide.Added, reaches)}
-	whole.bytes = whole.index.fresh.bytes() + whole.index.stale.bytes()
-	whole.Time, whole.Partial = answer.Time, discreet(answer.Partial)
-	return whole, nil
+	return p.demand.reaches(in, now, horizon, len(p.keys.Pinned))
 }
 
 func (p *pool) split(now time.Time) {
@@ -241,30 +137,4 @@ func (p *pool) split(now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.splitAt = now
-}
-
-// query matches the reaches. While that is too long, it shortens in place the
-// one that takes the most room.
-func (p *pool) query(wide *promql.Wide, reaches []reach) string {
-	names := append(slices.Clip(p.keys.Pinned), p.keys.Object)
-	for {
-		longest := 0
-		for i := range reaches {
-			if reaches[i].bytes() > reaches[longest].bytes() {
-				longest = i
-			}
-		}
-		if size := reaches[longest].bytes(); size <= maxQueryBytes {
-			var matchers []*labels.Matcher
-			for i, r := range reaches {
-				if r != nil {
-					matchers = append(matchers, r.matcher(names[i]))
-				}
-			}
-			if query := wide.With(matchers...); size <= shortReach || p.source.fits(query) {
-				return query
-			}
-		}
-		reaches[longest] = reaches[longest].shortened()
-	}
 }

@@ -88,7 +88,7 @@ func TestSharedAnswerEqualsTheNarrowOne(t *testing.T) {
 			for _, scope := range ask.scopes() {
 				shape := ask.shape(scope)
 				caller, _ := shape.caller()
-				reader.pool(source, shape).join(reader.now(), caller, ask.Names, false)
+				reader.pool(source, shape).join(reader.now(), caller, ask, false)
 			}
 			advance(pace)
 		}

@@ -192,6 +192,12 @@ func TestMemoryIsBoundedWhateverTheSelectors(t *testing.T) {
 	if pools, results := len(reader.pools), len(reader.results.entries); pools > maxPools || results > 100 {
 		t.Errorf("got %d pools and %d results", pools, results)
 	}
+	for i := range maxCallers {
+		ask.Namespace = fmt.Sprint("y", i)
+		shape := ask.shape(acrossNamespaces)
+		caller, _ := shape.caller()
+		reader.pool(source, shape).join(reader.now(), caller, ask, false)
+	}
 	if got := reader.pool(source, ask.shape(acrossNamespaces)).demand; len(got.callers) != maxCallers || got.nameBytes > maxNameBytes {
 		t.Errorf("%d callers are remembered, want %d; and %d bytes of names", len(got.callers), maxCallers, got.nameBytes)
 	}

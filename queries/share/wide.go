@@ -1,0 +1,153 @@
+package share
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"k8s.io/klog/v2"
+
+	"trimtab.dev/trimtab/queries/failure"
+	"trimtab.dev/trimtab/queries/prometheus"
+	"trimtab.dev/trimtab/queries/promql"
+)
+
+const (
+	// crowd is how many different recent requests it takes to widen a query. A
+	// wide query reads everyone's series at each refresh, which for fewer costs
+	// the backend more than their own queries do.
+	crowd = 5
+	// shortReach, in bytes, is not what makes a wide query long.
+	shortReach = 256
+)
+
+// readShared answers from a wide query, unless the request has to send its own.
+// A long request needs no company: one query without its names beats batches.
+func (r *Reader) readShared(ctx context.Context, source *Source, ask Ask, long bool) (_ Answer, shared bool, _ error) {
+	if r.freshness <= 0 || source.Opaque {
+		return Answer{}, false, nil
+	}
+	// A large fleet that is split lands on pools that do not know it yet.
+	displaced := false
+	for _, scope := range ask.scopes() {
+		shape := ask.shape(scope)
+		caller, ok := shape.caller()
+		p := r.pool(source, shape)
+		if !ok || p == nil {
+			break
+		}
+		found := p.join(r.now(), caller, ask, displaced)
+		if found.callers < crowd && found.part != everything && (!long || len(ask.Names) <= fewNames) {
+			break
+		}
+		if _, refusal := p.wide(); refusal != nil {
+			continue
+		}
+		if displaced = found.callers > maxMisses; found.split {
+			continue
+		}
+		wide, err := r.readWide(ctx, p, ask, found.part)
+		if err == nil && !wide.index.covers(shape) && p.miss(r.now(), r.freshness) {
+			wide, err = r.readWide(ctx, p, ask, everything)
+		}
+		switch {
+		case err == nil && wide.index.covers(shape):
+			return wide.index.narrow(wide.Answer, shape), true, nil
+		case err == nil:
+			// Another wide query would make each newcomer cost a reading of the fleet.
+			return Answer{}, false, nil
+		case !narrowerMayWork(err):
+			return Answer{}, true, discreet(failure.From(err))
+		}
+	}
+	return Answer{}, false, nil
+}
+
+// readWide reads everything, or for those of a part who will ask while the
+// result is fresh.
+func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, in part) (*result, error) {
+	key := cacheKey{source: p.source, pool: p, part: in}
+	return r.results.get(ctx, key, r.reuseFor(ask), func(ctx context.Context) (*result, error) {
+		reaches := make([]reach, len(p.keys.Pinned)+1)
+		if in != everything {
+			reaches = p.plan(in, r.now(), r.freshness)
+		}
+		return p.fetch(ctx, r.now, reaches)
+	})
+}
+
+// fetch runs the wide query.
+func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach) (*result, error) {
+	wide, err := p.wide()
+	if err != nil {
+		return nil, err
+	}
+	query := p.query(wide, reaches)
+	answer, err := p.source.run(ctx, query)
+	if err != nil {
+		// After a timeout those waiting have no time left to try again, but
+		// those who come later should not wait for the same query. If it was a
+		// queue that took the time, though, more queries would make that permanent.
+		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) && !errors.Is(err, prometheus.ErrNoTurn) {
+			p.split(now())
+		}
+		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
+		return nil, err
+	}
+	whole := &result{index: newIndex(answer, p.keys, wide.Added, reaches)}
+	whole.bytes = whole.index.fresh.bytes() + whole.index.stale.bytes()
+	whole.Time, whole.Partial = answer.Time, discreet(answer.Partial)
+	return whole, nil
+}
+
+// query matches the reaches. While that is too long, it shortens in place the
+// one that takes the most room.
+func (p *pool) query(wide *promql.Wide, reaches []reach) string {
+	names := append(slices.Clip(p.keys.Pinned), p.keys.Object)
+	for {
+		longest := 0
+		for i := range reaches {
+			if reaches[i].bytes() > reaches[longest].bytes() {
+				longest = i
+			}
+		}
+		if size := reaches[longest].bytes(); size <= maxQueryBytes {
+			var matchers []*labels.Matcher
+			for i, r := range reaches {
+				if r != nil {
+					matchers = append(matchers, r.matcher(names[i]))
+				}
+			}
+			if query := wide.With(matchers...); size <= shortReach || p.source.fits(query) {
+				return query
+			}
+		}
+		reaches[longest] = reaches[longest].shortened()
+	}
+}
+
+// narrowerMayWork reports whether err may be due to other requests' series,
+// such as duplicates in a join, or to their sheer number.
+func narrowerMayWork(err error) bool {
+	return failure.Is(err, failure.QueryFailed) || failure.Is(err, failure.BadReply) || failure.Is(err, failure.BadRule) ||
+		errors.Is(err, prometheus.ErrQueryTooLong)
+}
+
+// quotation matches where a backend's message starts to quote matchers or
+// series, plainly or in a URL, or has been shortened to a part that may.
+var quotation = regexp.MustCompile(`[{|…]|%7[BbCc]`)
+
+// discreet keeps one request from learning the names in the others from what a
+// backend says about their shared query.
+func discreet(err *failure.Error) *failure.Error {
+	if err == nil {
+		return nil
+	}
+	if at := quotation.FindStringIndex(err.Message()); at != nil {
+		return failure.New(err.Kind, "%s… (cut, as the query is shared with other requests)", err.Message()[:at[0]])
+	}
+	return err
+}
