@@ -20,10 +20,11 @@ func BenchmarkGrowth(b *testing.B) {
 			f.create(b, autoscalers, fmt.Sprint("interval: ", interval))
 			f.wobbleQueues(b, interval)
 			controlplane.Build(b, "trimtab")
-			start := time.Now()
+			start, before := time.Now(), cpuTime(b, f.APIServer)
 			s := startServer(b, f.Cluster, trimtab, fleetRules, patience)
 			f.awaitDecisions(b, autoscalers)
 			results.add(subject+": launch to the last first status (s)", trimtab, time.Since(start).Seconds())
+			results.add(subject+": kube-apiserver CPU until then (s)", trimtab, (cpuTime(b, f.APIServer) - before).Seconds())
 			f.measureSteady(b, s, subject)
 		})
 	}
