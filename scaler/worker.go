@@ -96,7 +96,7 @@ func (w *worker) retire() {
 }
 
 // sync makes one decision, acts on it and reports it. It returns when the next
-// is due: an interval after this one, so never just short of a policy's period.
+// is due.
 func (w *worker) sync(ctx context.Context, object *v1alpha1.Autoscaler) (next time.Time) {
 	w.adopt(object)
 	r := &round{now: time.Now()}
@@ -116,7 +116,17 @@ func (w *worker) sync(ctx context.Context, object *v1alpha1.Autoscaler) (next ti
 		observe(r, time.Since(began))
 		setGauges(w.name, object.Spec.MaxReplicas, r)
 	}
-	return r.now.Add(w.interval())
+	return r.next(began, w.interval())
+}
+
+// next keeps the beat, so that the wait for metrics does not add to the interval.
+// A round that overran skips the beats it missed, which lets a slow backend rest.
+func (r *round) next(began time.Time, interval time.Duration) time.Time {
+	if r.scaled {
+		// From the change, so that no decision falls just short of a policy's period.
+		began = r.now
+	}
+	return began.Add(r.now.Sub(began).Truncate(interval) + interval)
 }
 
 // standBy only notes the workload's size. On resuming, the Autoscaler sits out a

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -143,17 +144,20 @@ func (f *fleet) measureSteady(b *testing.B, s server, subject string) {
 		// Counted by kube-apiserver, whose own few requests are among them.
 		{"Kubernetes API requests a second", func() float64 { return total(b, f.Get, "apiserver_request_total", "") }},
 		{"metrics read a second", func() float64 { return total(b, s.Get, "trimtab_sharing_reads_total", "") }},
+		{"queries a second", func() float64 { return total(b, s.Get, "trimtab_backend_requests_total", `endpoint="query"`) }},
 		{"server CPU (millicores)", func() float64 { return cpuTime(b, s.Process).Seconds() * 1e3 }},
 		{"Prometheus CPU (millicores)", func() float64 { return cpuTime(b, f.Prometheus.Process).Seconds() * 1e3 }},
 	}
-	before := make([]float64, len(counters))
+	// Each has its own window, since a large fleet's /metrics takes seconds to read.
+	before, since := make([]float64, len(counters)), make([]time.Time, len(counters))
 	for i, counter := range counters {
-		before[i] = counter.read()
+		before[i], since[i] = counter.read(), time.Now()
 	}
 	wait := s.profile(b, strings.ReplaceAll(b.Name(), "/", "-"), window/2)
 	time.Sleep(window)
-	for i, counter := range counters {
-		results.add(subject+": "+counter.name, trimtab, (counter.read()-before[i])/window.Seconds())
+	for i, counter := range slices.Backward(counters) {
+		rise := counter.read() - before[i]
+		results.add(subject+": "+counter.name, trimtab, rise/time.Since(since[i]).Seconds())
 	}
 	s.reportMemory(b, subject)
 	wait()
@@ -203,9 +207,10 @@ func (q *queues) measureReaction(b *testing.B, subject, program string) {
 func BenchmarkLoop(b *testing.B) {
 	const subject = "1,000 Autoscalers at 1s"
 	f := startFleet(b, fleetSize)
-	f.create(b, autoscalers, "interval: 1s")
 	q := f.wobbleQueues(b, time.Second)
 	s := startServer(b, f.Cluster, trimtab, fleetRules)
+	// Those that exist at launch decide in step, and so never reuse an older result.
+	f.create(b, autoscalers, "interval: 1s")
 	f.awaitDecisions(b, autoscalers)
 	b.Run("Steady", func(b *testing.B) { f.measureSteady(b, s, subject) })
 	b.Run("Reaction", func(b *testing.B) { q.measureReaction(b, subject, trimtab) })
