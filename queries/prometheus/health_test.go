@@ -110,11 +110,15 @@ func TestDiscoverySaysWhetherABackendIsUpOnlyWhileNoQueryDoes(t *testing.T) {
 func TestHungBackendFailsFastAndRecovers(t *testing.T) {
 	f := mock(t, hang)
 	b, other := open(t, "url: %q, timeout: 300ms", f.URL), open(t, "url: %q", mock(t, nil).URL)
+	first := queryError(t, b)
 	eventually(t, "queries fail without waiting", func() bool { return errors.Is(queryError(t, b), errHung) })
 	wantUp(t, 0)
 
 	_, err := b.Query(t.Context(), "unsent")
 	wantFailure(t, err, failure.Timeout, "stopped answering")
+	if errors.Is(first, ErrNoTurn) || !errors.Is(err, ErrNoTurn) {
+		t.Errorf("only the first of these had its turn:\n%v\n%v", first, err)
+	}
 	for _, r := range f.take() {
 		if r.Form.Get("query") == "unsent" {
 			t.Error("a query was sent to the hung backend")
