@@ -119,7 +119,7 @@ func (c *cache) evict() {
 		}
 		if fresh && oldest.key.pool != nil {
 			// Without room for its result, each request would read the fleet anew.
-			oldest.key.pool.split(now)
+			oldest.key.pool.split(now, oldest.key.part)
 		}
 		c.remove(oldest)
 	}

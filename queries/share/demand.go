@@ -85,19 +85,24 @@ type demand struct {
 	// firsts are the first callers of each part after the first. Parts follow the
 	// order of names, so that stems reach little beyond their own.
 	firsts []caller
+	// division counts the changes of firsts, after which a part is other callers.
+	division int
 	// swept is when old callers were last dropped, and divided when firsts was set.
 	swept, divided time.Time
 }
 
 // part is the callers that share one query.
-type part struct{ index, of int }
+type part struct{ index, division int }
+
+// everything is the part of all requests while a pool has lost track of them.
+var everything = part{index: -1}
 
 func (d *demand) partOf(c caller) part {
 	index, found := slices.BinarySearchFunc(d.firsts, c, caller.compare)
 	if found {
 		index++
 	}
-	return part{index, len(d.firsts) + 1}
+	return part{index, d.division}
 }
 
 // add records a request, unless there is no room for its caller.
@@ -134,11 +139,19 @@ func (d *demand) sweep(now time.Time) {
 	}
 	d.swept = now
 	if parts := (len(d.callers)-1)/partCallers + 1; parts != len(d.firsts)+1 || now.Sub(d.divided) > memory {
-		sorted := slices.SortedFunc(maps.Keys(d.callers), caller.compare)
-		d.firsts, d.divided = nil, now
-		for i := 1; i < parts; i++ {
-			d.firsts = append(d.firsts, sorted[i*len(sorted)/parts])
-		}
+		d.divide(parts)
+		d.divided = now
+	}
+}
+
+func (d *demand) divide(parts int) {
+	sorted := slices.SortedFunc(maps.Keys(d.callers), caller.compare)
+	firsts := make([]caller, parts-1)
+	for i := range firsts {
+		firsts[i] = sorted[(i+1)*len(sorted)/parts]
+	}
+	if !slices.Equal(firsts, d.firsts) {
+		d.firsts, d.division = firsts, d.division+1
 	}
 }
 

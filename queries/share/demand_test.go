@@ -109,6 +109,32 @@ func TestALargeFleetIsReadInParts(t *testing.T) {
 	}
 }
 
+func TestDividingAFleetAnewCostsOneQueryForEachPart(t *testing.T) {
+	h := newHPAs(t, 1800)
+	// Without the first namespaces, the two parts meet at another workload.
+	rest := slices.DeleteFunc(slices.Clone(h.asks), func(ask Ask) bool { return ask.Namespace < "team-4" })
+	for i := range 3 * memory / (15 * time.Second) {
+		if queries, _ := h.sync(t, rest, 15*time.Second); i > 2 && queries > 2*4 {
+			t.Fatalf("round %d took %d queries", i, queries)
+		}
+	}
+}
+
+func TestPartsTakeOverWhenEverythingIsTooMuchToRead(t *testing.T) {
+	h := newHPAs(t, 300)
+	h.reader, h.advance = newReader()
+	h.sync(t, h.asks, time.Second)
+	h.advance(freshness)
+	h.backend.fault = failure.New(failure.Timeout, "%w", context.DeadlineExceeded)
+	if _, err := h.reader.Read(t.Context(), h.source, h.asks[0]); !failure.Is(err, failure.Timeout) {
+		t.Fatalf("got %v, want Timeout", err)
+	}
+	h.backend.fault = nil
+	if queries, _ := h.sync(t, h.asks, time.Second); queries != 1 {
+		t.Errorf("got %d queries, want one for the workloads that have asked", queries)
+	}
+}
+
 func TestAnAutoscalerThatWasHeldUpIsExpectedAtItsInterval(t *testing.T) {
 	h := newHPAs(t, 300)
 	for i := range h.asks {

@@ -40,8 +40,10 @@ type pool struct {
 	mu     sync.Mutex
 	demand demand
 	// misses counts the requests since missedAt that no wide query covered.
-	misses                    int
-	missedAt, splitAt, lostAt time.Time
+	misses           int
+	missedAt, lostAt time.Time
+	// A query last failed for everything at tooWideAt, and for a part at splitAt.
+	tooWideAt, splitAt time.Time
 }
 
 // standing is where a request stands in a pool.
@@ -50,9 +52,6 @@ type standing struct {
 	split   bool
 	part    part
 }
-
-// everything is the part of all requests while a pool has lost track of them.
-var everything part
 
 func (r *Reader) pool(source *Source, shape shape) *pool {
 	key := poolKey{source, shape.id()}
@@ -106,14 +105,18 @@ func (p *pool) join(now time.Time, c caller, ask Ask, displaced bool) standing {
 		p.lostAt = now
 	}
 	found := standing{callers: len(p.demand.callers), split: now.Sub(p.splitAt) < splitFor}
-	if now.Sub(p.lostAt) >= lostFor {
-		found.part = p.demand.partOf(c)
+	if found.part = p.demand.partOf(c); p.readsEverything(now) {
+		found.part = everything
 	}
 	return found
 }
 
+func (p *pool) readsEverything(now time.Time) bool {
+	return now.Sub(p.lostAt) < lostFor && now.Sub(p.tooWideAt) >= splitFor
+}
+
 // miss notes a request that was not foreseen, and reports whether so many were
-// that the pool has lost track, as it does when either side has just started.
+// that everything is to be read, as when either side has just started.
 func (p *pool) miss(now time.Time, window time.Duration) (lost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -123,7 +126,7 @@ func (p *pool) miss(now time.Time, window time.Duration) (lost bool) {
 	if p.misses++; p.misses > maxMisses {
 		p.lostAt = now
 	}
-	return p.misses > maxMisses
+	return p.readsEverything(now)
 }
 
 func (p *pool) plan(in part, now time.Time, horizon time.Duration) []reach {
@@ -132,9 +135,14 @@ func (p *pool) plan(in part, now time.Time, horizon time.Duration) []reach {
 	return p.demand.reaches(in, now, horizon, len(p.keys.Pinned))
 }
 
-func (p *pool) split(now time.Time) {
+// split steps down from everything to the parts, or from those to a narrower scope.
+func (p *pool) split(now time.Time, failed part) {
 	splits.Inc()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.splitAt = now
+	if failed == everything {
+		p.tooWideAt = now
+	} else {
+		p.splitAt = now
+	}
 }

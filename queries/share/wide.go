@@ -75,12 +75,12 @@ func (r *Reader) readWide(ctx context.Context, p *pool, ask Ask, in part) (*resu
 		if in != everything {
 			reaches = p.plan(in, r.now(), r.freshness)
 		}
-		return p.fetch(ctx, r.now, reaches)
+		return p.fetch(ctx, r.now, in, reaches)
 	})
 }
 
 // fetch runs the wide query.
-func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach) (*result, error) {
+func (p *pool) fetch(ctx context.Context, now func() time.Time, in part, reaches []reach) (*result, error) {
 	wide, err := p.wide()
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (p *pool) fetch(ctx context.Context, now func() time.Time, reaches []reach)
 		// those who come later should not wait for the same query. If it was a
 		// queue that took the time, though, more queries would make that permanent.
 		if narrowerMayWork(err) || failure.Is(err, failure.Timeout) && !errors.Is(err, prometheus.ErrNoTurn) {
-			p.split(now())
+			p.split(now(), in)
 		}
 		klog.FromContext(ctx).V(2).Info("A shared query failed", "query", wide.With(), "err", err)
 		return nil, err
