@@ -11,8 +11,6 @@ import (
 
 func BenchmarkGrowth(b *testing.B) {
 	const interval = 5 * time.Second
-	// On two cores that it shares, Prometheus can take ten seconds over 200,000 series.
-	const patience = "--prometheus-timeout=30s"
 	for _, size := range []int{fleetSize, 10 * fleetSize} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
 			subject := fmt.Sprintf("%d,000 Autoscalers at %s", size/1000, interval)
@@ -21,7 +19,7 @@ func BenchmarkGrowth(b *testing.B) {
 			f.wobbleQueues(b, interval)
 			controlplane.Build(b, "trimtab")
 			start, before := time.Now(), cpuTime(b, f.APIServer)
-			s := startServer(b, f.Cluster, trimtab, fleetRules, patience)
+			s := startServer(b, f.Cluster, trimtab, fleetRules)
 			f.awaitDecisions(b, autoscalers)
 			results.add(subject+": launch to the last first status (s)", trimtab, time.Since(start).Seconds())
 			results.add(subject+": kube-apiserver CPU until then (s)", trimtab, (cpuTime(b, f.APIServer) - before).Seconds())
