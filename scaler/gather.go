@@ -32,8 +32,8 @@ type Mapper interface {
 }
 
 // timeToAct is taken off the age at which a shared answer may be reused, so that
-// a change is acted on within two intervals, the write included.
-const timeToAct = 250 * time.Millisecond
+// a change is acted on within two intervals, the query and the write included.
+const timeToAct = 400 * time.Millisecond
 
 // Workload is an Autoscaler's target as it is now.
 type Workload struct {
