@@ -76,6 +76,8 @@ type habit struct {
 
 	// names are those of its latest request, joined, if there was room for them.
 	names string
+	// part is the index of its part, kept because every query asks it of every caller.
+	part int
 }
 
 // demand is who has asked within memory.
@@ -117,7 +119,7 @@ func (d *demand) add(now time.Time, c caller, ask Ask) (ok bool) {
 	case len(d.callers) >= maxCallers:
 		return false
 	default:
-		h = &habit{rhythm: rhythm{last: now}}
+		h = &habit{rhythm: rhythm{last: now}, part: d.partOf(c).index}
 		c.object.text = strings.Clone(c.object.text) // It may be a slice of a long request.
 		d.callers[c] = h
 	}
@@ -150,8 +152,12 @@ func (d *demand) divide(parts int) {
 	for i := range firsts {
 		firsts[i] = sorted[(i+1)*len(sorted)/parts]
 	}
-	if !slices.Equal(firsts, d.firsts) {
-		d.firsts, d.division = firsts, d.division+1
+	if slices.Equal(firsts, d.firsts) {
+		return
+	}
+	d.firsts, d.division = firsts, d.division+1
+	for c, h := range d.callers {
+		h.part = d.partOf(c).index
 	}
 }
 
@@ -160,7 +166,7 @@ func (d *demand) divide(parts int) {
 func (d *demand) reaches(in part, now time.Time, horizon time.Duration, pinned int) []reach {
 	reaches := make([]reach, pinned+1)
 	for c, h := range d.callers {
-		if !h.due(now, horizon) || d.partOf(c).index != in.index {
+		if h.part != in.index || !h.due(now, horizon) {
 			continue
 		}
 		for i, value := range strings.Split(c.pinned, separator)[:pinned] {
