@@ -93,7 +93,7 @@ func (r request) flood(b *testing.B, get getter, workloads []workload, length ti
 
 // A turn spans the default freshness, so it pays for one shared query. Taking
 // turns spreads the machine's moods over all who are compared.
-const turns, turnLength = 3, 5 * time.Second
+const turns, turnLength = 5, 5 * time.Second
 
 func BenchmarkDirect(b *testing.B) {
 	f := startFleet(b, fleetSize)
