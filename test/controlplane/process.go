@@ -111,9 +111,20 @@ func (p *Process) Stop() error {
 	case <-r.exited:
 		return r.err
 	case <-time.After(time.Minute):
-		p.Kill()
-		return fmt.Errorf("%s ignored SIGTERM for a minute", p.name())
+		return fmt.Errorf("%s ignored SIGTERM for a minute:\n%s", p.name(), p.abort())
 	}
+}
+
+// abort ends the program and returns its goroutines, which Go prints on SIGQUIT.
+func (p *Process) abort() string {
+	before := p.Log()
+	p.signal(syscall.SIGQUIT)
+	select {
+	case <-p.current().exited:
+	case <-time.After(5 * time.Second):
+		p.Kill()
+	}
+	return strings.TrimPrefix(p.Log(), before)
 }
 
 // Kill ends the program at once, as a crash would.

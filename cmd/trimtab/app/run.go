@@ -83,6 +83,9 @@ func (o *options) server(ctx context.Context, cluster *rest.Config, metrics *ada
 		return nil, err
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
+	// Wait for requests, then briefly for connections. Otherwise an idle one that
+	// was opened just as the listener closed keeps the process for a minute.
+	config.GenericConfig.ShutdownSendRetryAfter = true
 	callers := &config.GenericConfig.Authentication
 	callers.Authenticator = identity.Remember(callers.Authenticator, callers.RequestHeaderConfig, clock.RealClock{})
 	config.GenericConfig.BuildHandlerChainFunc = func(apis http.Handler, c *genericapiserver.Config) http.Handler {
