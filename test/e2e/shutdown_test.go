@@ -78,12 +78,7 @@ func TestASlowRequestIsAnsweredBeforeShutdown(t *testing.T) {
 	}
 
 	go func() { stopped <- e.server.Stop() }()
-	controlplane.Eventually(t, "new requests to be turned away", func() error {
-		if got := e.request(t, e.server.URL+externalAPI); got.code != http.StatusTooManyRequests {
-			return fmt.Errorf("got %d %s", got.code, got.body)
-		}
-		return nil
-	})
+	e.awaitAnswer(t, e.server.URL+externalAPI, "429")
 	// Longer than the 2s for which the server waits for connections.
 	controlplane.Consistently(t, 3*time.Second, "the server to wait", func() error {
 		if !e.server.Running() {
