@@ -59,7 +59,7 @@ rules:
   - v1beta1.custom.metrics.k8s.io
   - v1beta2.custom.metrics.k8s.io
   - v1beta1.external.metrics.k8s.io
-  verbs: [update, create, patch, delete]
+  verbs: [patch, create, delete]
 # This role owns the APIServices, so that they go when it does.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]

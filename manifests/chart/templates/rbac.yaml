@@ -73,7 +73,7 @@ rules:
   resourceNames:
     {{- toYaml $apiServices | nindent 2 }}
   {{- /* Where admission guards owner references, setting one takes delete. */}}
-  verbs: [update{{ if .Values.apiServices.createdByServer }}, create, patch, delete{{ end }}]
+  verbs: [patch{{ if .Values.apiServices.createdByServer }}, create, delete{{ end }}]
 {{- end }}
 {{- if .Values.apiServices.createdByServer }}
 # This role owns the APIServices, so that they go when it does.

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -28,13 +30,22 @@ const (
 	resync = time.Hour
 )
 
+// races paces the tries after lost races, for 5 to 10 seconds. Replicas that
+// start together can lose one for the Secret and one for each APIService.
+var races = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 1}
+
+// lostRace reports whether another writer may have come first. The API server
+// answers a patch whose test fails with Invalid.
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsInvalid(err) }
+
 // Keeper provides the serving certificate, and keeps it fresh and trusted.
 // Every replica runs one; resource versions settle who renews.
 type Keeper struct {
-	secret types.NamespacedName
-	issuer issuer
-	kube   kubernetes.Interface
-	routes routes
+	secret     types.NamespacedName
+	issuer     issuer
+	kube       kubernetes.Interface
+	aggregator apiregistration.ApiregistrationV1Interface
+	routes     routes
 
 	mu        sync.Mutex
 	serving   keyPair
@@ -45,20 +56,9 @@ var _ dynamiccertificates.CertKeyContentProvider = (*Keeper)(nil)
 
 // Start returns a Keeper that has a certificate, and runs it until ctx ends.
 func Start(ctx context.Context, config *rest.Config, options Options) (*Keeper, error) {
-	kube, err := kubernetes.NewForConfig(config)
+	k, err := newKeeper(config, options)
 	if err != nil {
 		return nil, err
-	}
-	aggregator, err := apiregistration.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	service := options.serviceName()
-	k := &Keeper{
-		secret: types.NamespacedName{Namespace: service.Namespace, Name: service.Name + "-tls"},
-		issuer: issuer{host: service.Name + "." + service.Namespace + ".svc", lifetime: options.lifetime},
-		kube:   kube,
-		routes: routes{client: aggregator.APIServices(), service: service, port: options.port, owned: options.create},
 	}
 	if err := k.begin(ctx); err != nil {
 		return nil, err
@@ -67,9 +67,9 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Keeper, 
 	changed := make(chan struct{}, 1)
 	for _, informer := range []cache.InformerOptions{
 		{ObjectType: &corev1.Secret{}, ListerWatcher: cache.NewListWatchFromClient(
-			kube.CoreV1().RESTClient(), "secrets", k.secret.Namespace, fields.OneTermEqualSelector("metadata.name", k.secret.Name))},
+			k.kube.CoreV1().RESTClient(), "secrets", k.secret.Namespace, fields.OneTermEqualSelector("metadata.name", k.secret.Name))},
 		{ObjectType: &apiregistrationv1.APIService{}, ListerWatcher: cache.NewListWatchFromClient(
-			aggregator.RESTClient(), "apiservices", metav1.NamespaceAll, fields.Everything())},
+			k.aggregator.RESTClient(), "apiservices", metav1.NamespaceAll, fields.Everything())},
 	} {
 		informer.Handler = notify(changed)
 		_, controller := cache.NewInformerWithOptions(informer)
@@ -79,13 +79,32 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Keeper, 
 	return k, nil
 }
 
+func newKeeper(config *rest.Config, options Options) (*Keeper, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	aggregator, err := apiregistration.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	service := options.serviceName()
+	return &Keeper{
+		secret:     types.NamespacedName{Namespace: service.Namespace, Name: service.Name + "-tls"},
+		issuer:     issuer{host: service.Name + "." + service.Namespace + ".svc", lifetime: options.lifetime},
+		kube:       kube,
+		aggregator: aggregator,
+		routes:     routes{client: aggregator.APIServices(), service: service, port: options.port, owned: options.create},
+	}, nil
+}
+
 func (k *Keeper) begin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	if err := k.routes.create(ctx, k.kube.RbacV1().ClusterRoles()); err != nil {
-		return err
+	err := retry.OnError(races, lostRace, func() error { return k.routes.create(ctx, k.kube.RbacV1().ClusterRoles()) })
+	if err == nil {
+		_, err = k.sync(ctx)
 	}
-	_, err := k.sync(ctx)
 	return err
 }
 
@@ -96,24 +115,28 @@ func notify(changed chan<- struct{}) cache.ResourceEventHandler {
 		default:
 		}
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(_, now any) { signal(now) }}
+	return cache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(before, now any) {
+		if route, ok := now.(*apiregistrationv1.APIService); !ok || !sameRoute(route, before.(*apiregistrationv1.APIService)) {
+			signal(now)
+		}
+	}}
 }
 
 func (k *Keeper) run(ctx context.Context, changed <-chan struct{}) {
-	for wait := retryDelay; ; {
+	for pause := retryDelay; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-changed:
-		case <-time.After(wait):
+		case <-time.After(pause):
 		}
 		attempt, cancel := context.WithTimeout(ctx, syncTimeout)
 		due, err := k.sync(attempt)
 		cancel()
-		wait = min(time.Until(due), resync)
+		pause = min(time.Until(due), resync)
 		if err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Cannot keep the serving certificate up to date; the present one stays in use")
-			wait = retryDelay
+			pause = retryDelay
 		}
 	}
 }
@@ -121,9 +144,9 @@ func (k *Keeper) run(ctx context.Context, changed <-chan struct{}) {
 // sync renews the keyring if need be, serves from it and publishes it. It
 // returns when the next renewal is due.
 func (k *Keeper) sync(ctx context.Context) (due time.Time, err error) {
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err = retry.OnError(races, lostRace, func() error {
 		// Read before the Secret, an APIService never gets an older bundle than
-		// it has: a write since then makes ours conflict.
+		// it has: a write since then makes ours fail.
 		apiServices, err := k.routes.client.List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return fmt.Errorf("listing APIServices: %w", err)

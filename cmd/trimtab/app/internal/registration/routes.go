@@ -83,14 +83,37 @@ func (r *routes) publish(ctx context.Context, apiServices []apiregistrationv1.AP
 	}
 	for i := range apiServices {
 		want := r.desired(&apiServices[i], bundle)
-		if equality.Semantic.DeepEqual(want, &apiServices[i]) {
+		if sameRoute(want, &apiServices[i]) {
 			continue
 		}
-		if _, err := r.client.Update(ctx, want, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
+		if err := r.change(ctx, &apiServices[i], want); err != nil {
 			return fmt.Errorf("updating APIService %s: %w", want.Name, err)
 		}
 	}
 	return nil
+}
+
+// change writes want, unless a field that it was derived from has changed. A
+// resource version would guard too much: while the Service resets connections,
+// kube-apiserver rewrites the status faster than we can read and write.
+func (r *routes) change(ctx context.Context, current, want *apiregistrationv1.APIService) error {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	patch, err := json.Marshal([]operation{
+		{"test", "/spec/service", current.Spec.Service},
+		{"test", "/spec/caBundle", current.Spec.CABundle},
+		{"test", "/metadata/ownerReferences", current.OwnerReferences},
+		{"add", "/spec/caBundle", want.Spec.CABundle},
+		{"add", "/spec/insecureSkipTLSVerify", want.Spec.InsecureSkipTLSVerify},
+		{"add", "/metadata/ownerReferences", want.OwnerReferences},
+	})
+	if err == nil {
+		_, err = r.client.Patch(ctx, current.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	}
+	return err
 }
 
 func (r *routes) desired(current *apiregistrationv1.APIService, bundle []byte) *apiregistrationv1.APIService {
@@ -114,6 +137,11 @@ func (r *routes) pointsHere(apiService *apiregistrationv1.APIService) bool {
 		return false
 	}
 	return apiService.Spec.Service.Namespace == r.service.Namespace && apiService.Spec.Service.Name == r.service.Name
+}
+
+// sameRoute compares what we look after, and not the status.
+func sameRoute(a, b *apiregistrationv1.APIService) bool {
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec) && equality.Semantic.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }
 
 func find(apiServices []apiregistrationv1.APIService, name string) *apiregistrationv1.APIService {
