@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -83,10 +84,6 @@ type replica struct {
 	before atomic.Pointer[func(*http.Request) error]
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func startReplica(t testing.TB, flags ...string) *replica {
 	t.Helper()
 	return startReplicaAs(t, shared.Get(t).KubeconfigFor(t, controlplane.InstallNamespace, controlplane.ServiceAccount), flags...)
@@ -104,7 +101,7 @@ func startReplicaAs(t testing.TB, kubeconfig string, args ...string) *replica {
 	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))
 	r := &replica{log: logger.GetSink().(ktesting.Underlier).GetBuffer()}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 			if before := r.before.Load(); before != nil {
 				if err := (*before)(request); err != nil {
 					return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/sigv4"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
@@ -141,7 +142,7 @@ func signAWS(cfg *sigv4.SigV4Config, next http.RoundTripper) http.RoundTripper {
 		}
 		return signer, err
 	}
-	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+	return promhttp.RoundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		signer, err := load(req.Context())
 		if err != nil {
 			return nil, signInError{err}

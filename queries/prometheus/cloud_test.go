@@ -17,6 +17,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/client-go/util/keyutil"
 
 	"trimtab.dev/trimtab/queries/failure"
@@ -73,7 +74,7 @@ func newIdentityProvider(t *testing.T, start func(http.Handler) *httptest.Server
 
 	original := http.DefaultTransport
 	t.Cleanup(func() { http.DefaultTransport = original })
-	http.DefaultTransport = roundTripperFunc(func(r *http.Request) (*http.Response, error) {
+	http.DefaultTransport = promhttp.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 		if r.URL.Host != server.Listener.Addr().String() {
 			return nil, fmt.Errorf("the test does not allow a request to %s", r.URL.Host)
 		}

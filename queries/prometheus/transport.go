@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/config"
 )
 
@@ -112,10 +113,6 @@ func closeIdle(transport http.RoundTripper) {
 	(&http.Client{Transport: transport}).CloseIdleConnections()
 }
 
-type roundTripperFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripperFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
 // punctual returns when the request's context ends. Token sources take no
 // context, so a hung one would otherwise hold a query past its deadline.
 func punctual(next http.RoundTripper) http.RoundTripper {
@@ -123,7 +120,7 @@ func punctual(next http.RoundTripper) http.RoundTripper {
 		resp *http.Response
 		err  error
 	}
-	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+	return promhttp.RoundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		done := make(chan outcome)
 		go func() {
 			resp, err := next.RoundTrip(req)
@@ -148,7 +145,7 @@ var errReplyTooLarge = errors.New("reply too large")
 
 // capped fails a reply's body once it has gone past limit bytes.
 func capped(limit int64, next http.RoundTripper) http.RoundTripper {
-	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+	return promhttp.RoundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)
 		if err == nil {
 			resp.Body = &cappedBody{ReadCloser: resp.Body, left: limit}
